@@ -1,0 +1,53 @@
+"""Measuring variants in turn, each in a fresh process so that none inherits another's settings."""
+
+import os
+import statistics
+import tempfile
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+def sample_data() -> Path:
+    """The folder of real images."""
+    if not (folder := os.environ.get("HISTOSYNTH_SAMPLE_DATA")):
+        raise SystemExit("Set HISTOSYNTH_SAMPLE_DATA; docs/benchmarks.md says what it holds.")
+    return Path(folder).absolute()
+
+
+def in_fresh_process(function: Callable[[], Result]) -> Result:
+    """Call a picklable function in a new process."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function).result()
+
+
+def compare_rates(title: str, unit: str, variants: Mapping[str, Callable[[], float]], rounds: int = 3) -> None:
+    """Print each variant's median rate, and its ratio to the first."""
+    rates: dict[str, list[float]] = {name: [] for name in variants}
+    for _ in range(rounds):
+        for name, measure in variants.items():
+            rates[name].append(in_fresh_process(measure))
+    baseline = statistics.median(next(iter(rates.values())))
+    print(title)
+    for name, measured in rates.items():
+        rate, spread = statistics.median(measured), f"{min(measured):.4g} to {max(measured):.4g}"
+        print(f"  {name:44}{rate:10.4g} {unit} ({spread}){rate / baseline:8.2f}x", flush=True)
+
+
+def fit_metrics(recipe: str, flags: Mapping[str, Any]) -> list[dict[str, float]]:
+    """Train in a scratch folder, and return the logged rows."""
+    import histosynth
+    from histosynth.callbacks.csv_sink import read_metrics
+
+    with tempfile.TemporaryDirectory() as folder:
+        run = histosynth.fit(recipe, {"trainer.enable_progress_bar": False, **flags}, run_dir=folder)
+        return read_metrics(run / "metrics.csv")
+
+
+def print_curve(name: str, curve: list[tuple[float, float]]) -> None:
+    """Print scores against training seconds."""
+    print(f"  {name}: " + ", ".join(f"{score:.4g} at {seconds:.0f} s" for seconds, score in curve), flush=True)

@@ -1,0 +1,1 @@
+"""Image files, caches, splits and one DataModule per data set."""

@@ -1,0 +1,58 @@
+"""Plain folders of images."""
+
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from data_modules.base import ImageDataModule
+from data_modules.errors import UserError, name_some
+from data_modules.files import existing_folder, find_images
+from data_modules.groups import group_finder
+from data_modules.image_set import Record
+from data_modules.layouts import refuse_known_layout
+
+_SPLIT_FOLDERS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+class ImageFolder(ImageDataModule):
+    """Any folder of images. Sub-folders are classes; existing train, val and test folders are kept as the split.
+
+    Args:
+        root: The folder.
+        group_by: How to tell an image's patient or slide: `auto` (known naming schemes, or `<class>/<case>/`),
+            `folder`, `image`, or a regular expression whose first group is the id.
+    """
+
+    def __init__(self, root: str | None = None, group_by: str = "auto", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.root, self.group_by = root, group_by
+
+    def list_images(self) -> dict[str, list[Record]]:
+        root = existing_folder(self.root, "--data.root")
+        refuse_known_layout(root)
+        return list_folder(root, self.group_by)
+
+
+def list_folder(root: Path, group_by: str) -> dict[str, list[Record]]:
+    """The images under `root`, by split."""
+    files = {PurePosixPath(file.relative_to(root).as_posix()): file for file in find_images(root)}
+    split_of = {name: _SPLIT_FOLDERS.get(name.parts[0].lower()) for name in files}
+    if "train" in split_of.values() and (strays := [name for name, split in split_of.items() if split is None]):
+        raise UserError(
+            f"{root} has a train folder, but some images lie outside its train, val and test folders: "
+            f"{name_some(strays)}. Move them into one of those, or out of {root}."
+        )
+    find_group = group_finder(group_by)
+    splits: dict[str, list[Record]] = {}
+    for name, file in files.items():
+        inner = PurePosixPath(*name.parts[1:]) if split_of[name] else name
+        label = inner.parts[0] if len(inner.parts) > 1 else None
+        splits.setdefault(split_of[name] or "train", []).append(Record(str(name), file, find_group(inner), label))
+    return splits

@@ -1,0 +1,1 @@
+"""Procedurally drawn images whose ground truth is known."""

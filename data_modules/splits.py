@@ -1,0 +1,77 @@
+"""Train, validation and test splits that keep each patient or slide on one side."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from data_modules.cache import fingerprint
+from data_modules.errors import UserError, name_some
+from data_modules.image_set import ImageSet, Record
+
+log = logging.getLogger("histosynth")
+SPLITS = ("train", "val", "test")
+
+
+def complete_splits(
+    given: Mapping[str, Sequence[Record]], fractions: Mapping[str, float], seed: int
+) -> dict[str, list[Record]]:
+    """Carve each missing split from the training records, in the order of `fractions`."""
+    splits = {name: list(given.get(name, ())) for name in SPLITS}
+    for name, fraction in fractions.items():
+        if not splits[name]:
+            splits["train"], splits[name] = _carve(splits["train"], name, fraction, seed)
+    return splits
+
+
+def _carve(records: list[Record], name: str, fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
+    domains: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        domains[record.domain].add(_unit(record))
+    held: set[str] = set()
+    for units in sorted(domains.values(), key=len):
+        wanted = min(max(1, round(fraction * len(units))), len(units) - 1) - len(units & held)
+        # Ordering by hash, unlike a shuffle, moves few groups when files are added.
+        held.update(sorted(units - held, key=lambda unit: fingerprint([seed, name, unit]))[: max(0, wanted)])
+    if any(units <= held or not units & held for units in domains.values()):
+        grouped = sorted({record.group for record in records if record.group is not None})
+        fix = f"patients or slides ({name_some(grouped)}). Add more, or split by image with --data.group_by image"
+        raise UserError(
+            f"Cannot hold out a {name} split: there are too few {fix if grouped else 'images. Give at least three'}."
+        )
+    return [r for r in records if _unit(r) not in held], [r for r in records if _unit(r) in held]
+
+
+def _unit(record: Record) -> str:
+    return f"image {record.name}" if record.group is None else f"group {record.group}"
+
+
+def seeded_subset(records: Sequence[Record], limit: int | None, seed: int) -> list[Record]:
+    """Keep at most `limit` records of each domain, in their order."""
+    if limit is None:
+        return list(records)
+    kept: list[int] = []
+    for domain in {record.domain for record in records}:
+        positions = [at for at, record in enumerate(records) if record.domain == domain]
+        kept += sorted(positions, key=lambda at: fingerprint([seed, records[at].name]))[:limit]
+    return [records[at] for at in sorted(kept)]
+
+
+def remove_leaks(splits: dict[str, ImageSet]) -> dict[str, int]:
+    """Drop from each split the copies and the patients that a later one holds. Return how many each lost."""
+    dropped = {}
+    for name, later in (("val", ["test"]), ("train", ["val", "test"])):
+        rest, leaks = splits[name].without(np.concatenate([splits[other].identities for other in later]))
+        dropped[name] = len(leaks)
+        if not leaks:
+            continue
+        found = (
+            f"{len(leaks)} {name} image(s) share their pixels, patient or slide with the {' or '.join(later)} split "
+            f"({name_some(leak.name for leak in leaks)})"
+        )
+        if rest.domains.keys() != splits[name].domains.keys():
+            raise UserError(f"{found}, which leaves none. Separate the splits, or correct --data.group_by.")
+        log.warning("%s. They are left out of %s.", found, name)
+        splits[name] = rest
+    return dropped

@@ -1,0 +1,4 @@
+about: "Small: up to about ten minutes on two CPU cores."
+needs: a folder of images at --data.root.
+data:
+  class_path: ImageFolder

@@ -1,0 +1,1 @@
+extends: [sr/bicubic, parts/small]

@@ -1,0 +1,3 @@
+extends: [sr/bicubic, parts/smoke]
+trainer:
+  max_steps: 1

@@ -1,0 +1,8 @@
+extends: [sr/fast, parts/smoke]
+model:
+  init_args:
+    warmup_steps: 2
+    generator:
+      init_args: {width: 16, depth: 2}
+data:
+  init_args: {crop: 64}

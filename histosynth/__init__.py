@@ -1,0 +1,32 @@
+"""Train, score, compare and apply generative models for medical images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from data_modules.errors import UserError
+
+if TYPE_CHECKING:
+    from histosynth.inference.evaluation import evaluate
+    from histosynth.runs.demo import demo
+    from histosynth.runs.loading import load
+    from histosynth.runs.recipes import recipes
+    from histosynth.runs.testing import test
+    from histosynth.runs.training import fit, resume
+
+# Imported on first use, because torch takes seconds to load.
+_HOMES = {
+    "demo": "runs.demo",
+    "evaluate": "inference.evaluation",
+    "fit": "runs.training",
+    "load": "runs.loading",
+    "recipes": "runs.recipes",
+    "resume": "runs.training",
+    "test": "runs.testing",
+}
+__all__ = ["UserError", "demo", "evaluate", "fit", "load", "recipes", "resume", "test"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'histosynth' has no attribute {name!r}")
+    return getattr(import_module(f"histosynth.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Scoring, sample grids, logging and checkpoints."""

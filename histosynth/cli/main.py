@@ -1,0 +1,37 @@
+"""The `histosynth` command."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_modules.errors import Stopped, UserError
+from histosynth.cli.parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser = build_parser()
+    arguments, flags = parser.parse_known_args(argv)
+    if flags and not arguments.takes_flags:
+        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    if arguments.command == "fit" or getattr(arguments, "trust", None):
+        sys.path.append(str(Path.cwd()))  # So that a config can name a network file beside it.
+    log, handler = logging.getLogger("histosynth"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        arguments.handler(arguments, flags)
+    except Stopped as stop:
+        print(stop, file=sys.stderr)
+        return stop.exit_status
+    except BrokenPipeError:  # As after `| head`.
+        return 141
+    except (UserError, OSError) as error:
+        print(f"histosynth: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(handler)
+    return 0

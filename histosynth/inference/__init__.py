@@ -1,0 +1,1 @@
+"""Applying trained models to files, and scoring files."""

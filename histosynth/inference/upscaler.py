@@ -1,0 +1,70 @@
+"""Applying a super-resolution model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from data_modules.batches import to_pixels, to_tensor
+from data_modules.errors import UserError, require_positive
+from data_modules.images import read_image
+from data_modules.parallel import progress
+from data_modules.phantoms.tissue import draw_tissue
+from data_modules.png import write_png_bands
+from histosynth.inference.files import convert_files
+from histosynth.inference.model import Model
+from histosynth.inference.outputs import plan_outputs
+from histosynth.metrics.inputs import require_rgb_bytes
+from histosynth.nn.pixels import from_unit, to_unit
+from histosynth.nn.tiling import tiled_bands
+from histosynth.tasks.sr import SuperResolution
+
+TILE = 256
+
+
+class Upscaler(Model):
+    """Enlarges images of any size, tile by tile, with the result of enlarging them whole."""
+
+    task: SuperResolution
+
+    @property
+    def scale(self) -> int:
+        return self.task.scale
+
+    def probe(self) -> Tensor:
+        return self.network(to_unit(to_tensor(draw_tissue(64, seed=0).render())[None].to(self.device))).clamp(0, 1)
+
+    def upscale(self, images: Tensor, tile: int = TILE) -> Tensor:
+        """Enlarge one uint8 RGB image, channels first, or a batch of them."""
+        if images.ndim == 3:
+            return self.upscale(images[None], tile)[0]
+        require_rgb_bytes(images)
+        return torch.cat(list(self._bands(images, tile)), dim=-2)
+
+    def upscale_files(
+        self, source: str | Path, out: str | Path, tile: int = TILE, overwrite: bool = False
+    ) -> list[Path]:
+        """Enlarge an image, or a folder of them, to PNGs under `out`. Return the files written."""
+        require_positive(tile=tile)
+
+        def convert(file: Path, output: Path) -> None:
+            image = to_tensor(read_image(file))[None]
+            height, width = (length * self.scale for length in image.shape[-2:])
+            bands = progress(self._bands(image, tile), file.name, total=-(-image.shape[-2] // tile), leave=False)
+            write_png_bands(output, (to_pixels(band[0]) for band in bands), (height, width, 3))
+
+        return convert_files(convert, plan_outputs(Path(source), Path(out), overwrite), self.device)
+
+    def _bands(self, images: Tensor, tile: int) -> Iterator[Tensor]:
+        def enlarge(piece: Tensor) -> Tensor:
+            low = to_unit(piece.to(self.device).contiguous(memory_format=torch.channels_last))
+            return from_unit(self._run(lambda: self.network(low))).to(images.device)
+
+        require_positive(tile=tile)
+        if self.task.reach is None and max(images.shape[-2:]) > tile:
+            raise UserError(
+                "Each output pixel of this network depends on the whole image, so tiles would show seams. "
+                f"Give --tile {max(images.shape[-2:])} to enlarge the image in one piece."
+            )
+        return tiled_bands(enlarge, images, tile, self.task.reach or 0, self.scale)

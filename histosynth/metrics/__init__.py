@@ -1,0 +1,1 @@
+"""Scores on tensors and features."""

@@ -1,0 +1,16 @@
+"""The one form in which images are scored."""
+
+import torch
+from torch import Tensor
+
+from data_modules.errors import UserError
+
+
+def require_rgb_bytes(*batches: Tensor) -> None:
+    """Refuse anything but uint8 RGB batches. The range of floats would be a guess, and a wrong guess is silent."""
+    for images in batches:
+        if images.dtype != torch.uint8 or images.ndim != 4 or images.shape[1] != 3:
+            raise UserError(
+                f"Images must be uint8 of shape (count, 3, height, width), not {images.dtype} of shape "
+                f"{tuple(images.shape)}. Scale floats to 0-255, clamp and round them."
+            )

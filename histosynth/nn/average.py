@@ -1,0 +1,31 @@
+"""A running average of a network's weights."""
+
+import copy
+
+import torch
+from torch import nn
+
+
+class Average(nn.Module):
+    """A frozen copy of a network that trails its weights, and always runs in evaluation mode.
+
+    Step t has weight proportional to t to the `power` (Karras et al. 2024), so the span of the average grows with
+    the run and needs no tuning to its length. `decay` caps it, which makes it an exponential average later on.
+    """
+
+    def __init__(self, network: nn.Module, power: float, decay: float = 1.0) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network).requires_grad_(False).eval()
+        self.power, self.decay = power, decay
+
+    def train(self, mode: bool = True) -> "Average":
+        return super().train(False)
+
+    @torch.no_grad()
+    def update(self, network: nn.Module, step: int) -> None:
+        """Take in `network` as it stands after `step` steps. Buffers are copied."""
+        keep = min(self.decay, (1 - 1 / step) ** (self.power + 1))
+        if parameters := list(network.parameters()):
+            torch._foreach_lerp_(list(self.network.parameters()), list(parameters), 1 - keep)
+        if buffers := list(network.buffers()):
+            torch._foreach_copy_(list(self.network.buffers()), buffers)

@@ -1,0 +1,1 @@
+"""Recipes, run folders, and the commands that fill them."""

@@ -1,0 +1,42 @@
+"""`load`."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from data_modules.errors import UserError
+from histosynth.hardware import keep_freed_memory
+from histosynth.inference.model import Model, Precision
+from histosynth.inference.upscaler import Upscaler
+from histosynth.runs.checkpoint import Checkpoint
+from histosynth.runs.folder import best_checkpoint
+from histosynth.runs.settings import build
+from histosynth.tasks import Task
+from histosynth.tasks.sr import Bicubic
+
+_MODELS: dict[str, type[Model]] = {"sr": Upscaler}
+
+
+def load(
+    run: str | Path, *, device: str | None = None, precision: Precision = "auto", trust: Collection[str] = ()
+) -> Any:
+    """Open a trained model. It needs neither the training data nor the training flags.
+
+    Args:
+        run: A run folder, a checkpoint, or `bicubic`.
+        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        precision: `auto` takes bf16 where it is native and the output stays within 45 dB of fp32's.
+        trust: Modules of your own that the run may import.
+
+    Returns:
+        The task's model: an `Upscaler` for super-resolution.
+    """
+    keep_freed_memory()
+    if run == "bicubic":
+        return Upscaler(Bicubic(), device, precision)
+    checkpoint = Checkpoint(best_checkpoint(Path(run)))
+    task = build(Task, checkpoint.config["model"], trust)
+    checkpoint.restore_weights(task)
+    if task.kind not in _MODELS:
+        raise UserError(f"{run} is a {task.kind} run, which cannot be applied to files.")
+    return _MODELS[task.kind](task, device, precision)

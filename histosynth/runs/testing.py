@@ -1,0 +1,71 @@
+"""`test`."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import torch
+
+from data_modules.base import ImageDataModule
+from data_modules.errors import UserError, name_some
+from histosynth.hardware import keep_freed_memory
+from histosynth.metrics.results import Results
+from histosynth.runs.checkpoint import Checkpoint
+from histosynth.runs.folder import RunFolder, best_checkpoint
+from histosynth.runs.ranks import all_ranks, is_first_rank
+from histosynth.runs.scorers import scorers_for
+from histosynth.runs.settings import Config, Flags, as_words, build, changed_settings, parse, trainer_arguments
+from histosynth.runs.trainer import build_trainer, quiet_lightning
+from histosynth.tasks import Task
+
+
+def test(run: str | Path, flags: Flags | None = None, *, trust: Collection[str] = ()) -> Results:
+    """Score a run on images that it has never seen, and write `scores.json` in its folder.
+
+    Args:
+        run: A run folder, which stands for its best checkpoint, or a checkpoint.
+        flags: Settings to change, such as `{"data.root": "other"}`. Other data with no test split is scored whole.
+        trust: Modules of your own that the run may import.
+    """
+    checkpoint = Checkpoint(best_checkpoint(Path(run)))
+    stored = {section: settings for section, settings in checkpoint.config.items() if section != "trainer"}
+    config = parse("test", as_words(flags), stored, trust)
+    if config.pop("run_dir"):
+        raise UserError("`test` takes no --run_dir: it writes scores.json in the run's own folder.")
+    folder = RunFolder.around(Path(run))
+    results = score(config, checkpoint, folder)
+    if folder and is_first_rank():
+        folder.write_scores(results)
+    return results
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # Keeps pytest from collecting it where it is imported.
+
+
+def score(config: Config, checkpoint: Checkpoint, folder: RunFolder | None) -> Results:
+    """One rank's part of testing."""
+    keep_freed_memory()
+    data = build(ImageDataModule, config["data"])
+    data.open_for_testing(checkpoint.header["listing"], checkpoint.seen)
+    task = build(Task, config["model"]).to(memory_format=torch.channels_last)
+    changed = changed_settings(checkpoint.config["model"], config["model"], ".model")
+    checkpoint.restore_weights(task, name_some(changed))
+    task.check_data(data)
+    scorers = scorers_for(task)
+    flags = trainer_arguments(config) | {"precision": 32, "enable_checkpointing": None}
+    source = str(checkpoint.path.absolute())
+    job = {"command": "test", "config": config, "folder": str(folder.path if folder else ""), "checkpoint": source}
+    with quiet_lightning():
+        trainer = build_trainer(flags, scorers)
+        with all_ranks(trainer, job):
+            trainer.test(task, datamodule=data, verbose=False)
+    facts = {
+        "task": task.kind,
+        "checkpoint": checkpoint.path.name,
+        "step": checkpoint.step,
+        "precision": "fp32",
+        "leaks_removed": checkpoint.header["leaks_removed"] | data.leaks_removed,
+    }
+    results = Results(protocol=facts | data.protocol("test") | task.protocol())
+    for scorer in scorers:
+        results.merge(scorer.results)
+    return results
