@@ -31,10 +31,12 @@ class ImageDataModule(LightningDataModule):
         crop: Side of the random square cut from each training image. Null trains on whole images of one size.
         eval_crop: Side of the middle square that is scored. Null scores whole images.
         resize: Scale each image so that its shorter side has this length, before anything else.
+        microns_per_pixel: The images' pixel size after any resizing. Slides are then read at the model's scale.
         align: Training crops start at multiples of this.
         symmetry: Random `turns` (flips and quarter turns), `flips` only, or `none`.
         augment: Further albumentations transforms and their arguments, as in `{ColorJitter: {p: 0.5}}`.
         limit: Use a seeded subset of at most this many images in each split.
+        balance: Make that subset hold equal numbers of each class, as far as it can.
         val_fraction: Share of the training patients to hold out, if the data has no validation split.
         test_fraction: The same for the test split.
         split_seed: Decides the splits and subsets. It is apart from the run's seed, so that runs stay comparable.
@@ -47,10 +49,12 @@ class ImageDataModule(LightningDataModule):
         crop: int | None = None,
         eval_crop: int | None = None,
         resize: int | None = None,
+        microns_per_pixel: float | None = None,
         align: int = 1,
         symmetry: Literal["turns", "flips", "none"] = "turns",
         augment: dict[str, dict[str, Any] | None] | None = None,
         limit: int | None = None,
+        balance: bool = False,
         val_fraction: float = 0.1,
         test_fraction: float = 0.15,
         split_seed: int = 0,
@@ -64,6 +68,8 @@ class ImageDataModule(LightningDataModule):
             raise UserError(f"num_workers must be zero or more, not {num_workers}.")
         self.batch_size, self.crop, self.eval_crop, self.resize = batch_size, crop, eval_crop, resize
         self.align, self.limit, self.split_seed, self.num_workers = align, limit, split_seed, num_workers
+        require_positive(microns_per_pixel=microns_per_pixel)
+        self.balance, self.microns_per_pixel = balance, microns_per_pixel
         self.orientations = {"turns": ORIENTATIONS, "flips": 4, "none": 1}[symmetry]
         self.augmenter = Augmenter(augment) if augment else None
         self.fractions = {"test": test_fraction, "val": val_fraction}
@@ -87,7 +93,7 @@ class ImageDataModule(LightningDataModule):
     def open_store(self, records: Sequence[Record]) -> ImageStore:
         """Make the records' pixels ready for random access, in this order."""
         settings = [type(self).__qualname__, self.resize]
-        slot = [*settings, self.limit, next(iter(self.source_state(records[0])))]
+        slot = [*settings, len(records) if self.limit else None, next(iter(self.source_state(records[0])))]
         state = [*settings, *(part for record in records for part in self.source_state(record))]
         return CachedStore(records, self.decode_resized, slot, state)
 
@@ -113,11 +119,14 @@ class ImageDataModule(LightningDataModule):
         return fingerprint(record.name for records in self.listing.values() for record in records)
 
     def open_for_training(self) -> None:
-        """Split, decode and check everything, so that bad data is reported before a run starts."""
+        """Split and decode everything, so that bad data is reported before a run starts."""
         if not self.listing.get("train"):
             raise UserError("The data holds no training images, only held-out ones.")
         self._open(complete_splits(self.listing, self.fractions, self.split_seed))
         self.leaks_removed = remove_leaks(self.splits)
+
+    def check_training_sizes(self) -> None:
+        """Refuse training images that cannot be batched."""
         train = self.splits["train"]
         if self.crop:
             self.require_side(self.crop, "--data.crop", "train")
@@ -149,7 +158,9 @@ class ImageDataModule(LightningDataModule):
             )
 
     def _open(self, splits: Mapping[str, Sequence[Record]]) -> None:
-        splits = {name: seeded_subset(records, self.limit, self.split_seed) for name, records in splits.items()}
+        splits = {
+            name: seeded_subset(records, self.limit, self.split_seed, self.balance) for name, records in splits.items()
+        }
         everything = sorted((record for records in splits.values() for record in records), key=lambda r: r.name)
         store, rows = self.open_store(everything), {record.name: row for row, record in enumerate(everything)}
         self.splits = {

@@ -13,22 +13,13 @@ from torch.utils.data import Dataset
 from data_modules.augment import Augmenter, orient
 from data_modules.image_set import ImageSet
 from data_modules.images import Pixels
+from data_modules.tensors import to_tensor
 
 Batch: TypeAlias = dict[str, Tensor]
 """Each domain's images (uint8, channels first), `label` if there are classes, and for scoring their `position`."""
 
 _SCORING_BATCH_PIXELS = 2**20
 _SHUFFLE, _AUGMENT = range(2)
-
-
-def to_tensor(images: Pixels) -> Tensor:
-    """View one image or a stack as channels-first, without a copy."""
-    return torch.from_numpy(images).movedim(-1, -3)
-
-
-def to_pixels(images: Tensor) -> Pixels:
-    """The inverse of `to_tensor`."""
-    return images.movedim(-3, -1).contiguous().cpu().numpy()
 
 
 def centre_crop(image: Pixels, side: int | None) -> Pixels:

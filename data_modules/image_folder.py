@@ -9,6 +9,7 @@ from data_modules.files import existing_folder, find_images
 from data_modules.groups import group_finder
 from data_modules.image_set import Record
 from data_modules.layouts import refuse_known_layout
+from data_modules.slides.manifest import common_scale, read_manifest
 
 _SPLIT_FOLDERS = {
     "train": "train",
@@ -37,7 +38,17 @@ class ImageFolder(ImageDataModule):
     def list_images(self) -> dict[str, list[Record]]:
         root = existing_folder(self.root, "--data.root")
         refuse_known_layout(root)
-        return list_folder(root, self.group_by)
+        records, tiled_scale = list_images_or_tiles(root, self.group_by)
+        self.microns_per_pixel = self.microns_per_pixel or (None if self.resize else tiled_scale)
+        return records
+
+
+def list_images_or_tiles(root: Path, group_by: str) -> tuple[dict[str, list[Record]], float | None]:
+    """The images by split, and their microns per pixel if `histosynth tile` wrote the folder."""
+    if (manifest := read_manifest(root)) is None:
+        return list_folder(root, group_by), None
+    scale, splits = common_scale(root, manifest), list_folder(root / "tiles", group_by)
+    return {split: [record._replace(label=None) for record in records] for split, records in splits.items()}, scale
 
 
 def list_folder(root: Path, group_by: str) -> dict[str, list[Record]]:

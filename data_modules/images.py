@@ -106,6 +106,11 @@ def _from_deep(values: NDArray[Any], bits: int = 16) -> Image.Image:
     return Image.fromarray(np.rint(values.astype(np.float32) * (255 / peak)).astype(np.uint8))
 
 
+def on_white(rgba: Pixels) -> Pixels:
+    """Lay transparent pixels on white."""
+    return _to_rgb(Image.fromarray(rgba))
+
+
 def _to_rgb(image: Image.Image) -> Pixels:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

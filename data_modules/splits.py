@@ -1,7 +1,7 @@
 """Train, validation and test splits that keep each patient or slide on one side."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -47,15 +47,17 @@ def _unit(record: Record) -> str:
     return f"image {record.name}" if record.group is None else f"group {record.group}"
 
 
-def seeded_subset(records: Sequence[Record], limit: int | None, seed: int) -> list[Record]:
-    """Keep at most `limit` records of each domain, in their order."""
+def seeded_subset(records: Sequence[Record], limit: int | None, seed: int, balance: bool = False) -> list[Record]:
+    """Keep at most `limit` records of each domain, in their order. To `balance`, the classes take turns."""
     if limit is None:
         return list(records)
-    kept: list[int] = []
-    for domain in {record.domain for record in records}:
-        positions = [at for at, record in enumerate(records) if record.domain == domain]
-        kept += sorted(positions, key=lambda at: fingerprint([seed, records[at].name]))[:limit]
-    return [records[at] for at in sorted(kept)]
+    queues: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
+    turns: Counter[tuple[str, str | None]] = Counter()
+    for place, at in enumerate(sorted(range(len(records)), key=lambda at: fingerprint([seed, records[at].name]))):
+        kind = records[at].domain, records[at].label if balance else None
+        turns[kind] += 1
+        queues[records[at].domain].append((turns[kind], place, at))
+    return [records[at] for at in sorted(at for queue in queues.values() for *_, at in sorted(queue)[:limit])]
 
 
 def remove_leaks(splits: dict[str, ImageSet]) -> dict[str, int]:

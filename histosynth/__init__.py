@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from data_modules.errors import UserError
 
 if TYPE_CHECKING:
+    from data_modules.slides.tiling import tile
     from histosynth.inference.evaluation import evaluate
     from histosynth.runs.demo import demo
     from histosynth.runs.loading import load
@@ -15,18 +16,19 @@ if TYPE_CHECKING:
 
 # Imported on first use, because torch takes seconds to load.
 _HOMES = {
-    "demo": "runs.demo",
-    "evaluate": "inference.evaluation",
-    "fit": "runs.training",
-    "load": "runs.loading",
-    "recipes": "runs.recipes",
-    "resume": "runs.training",
-    "test": "runs.testing",
+    "demo": "histosynth.runs.demo",
+    "evaluate": "histosynth.inference.evaluation",
+    "fit": "histosynth.runs.training",
+    "load": "histosynth.runs.loading",
+    "recipes": "histosynth.runs.recipes",
+    "resume": "histosynth.runs.training",
+    "test": "histosynth.runs.testing",
+    "tile": "data_modules.slides.tiling",
 }
-__all__ = ["UserError", "demo", "evaluate", "fit", "load", "recipes", "resume", "test"]
+__all__ = ["UserError", "demo", "evaluate", "fit", "load", "recipes", "resume", "test", "tile"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'histosynth' has no attribute {name!r}")
-    return getattr(import_module(f"histosynth.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)

@@ -4,11 +4,13 @@ import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 
 from data_modules.errors import UserError
 
+Network = TypeVar("Network", bound=torch.nn.Module)
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -47,6 +49,11 @@ def full_precision(device: torch.device) -> Iterator[None]:
 def no_autocast(device: torch.device) -> torch.autocast:
     """Compute in the tensors' own type."""
     return torch.autocast(device.type if torch.amp.is_autocast_available(device.type) else "cpu", enabled=False)
+
+
+def use_channels_last(network: Network) -> Network:
+    """Store kernels in the order that convolutions are fastest with. `Module.to` fails on tensors of five axes."""
+    return network._apply(lambda tensor: tensor.to(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor)
 
 
 def keep_freed_memory() -> None:

@@ -12,7 +12,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 
 import histosynth
-from data_modules.batches import to_tensor
+from data_modules.tensors import to_tensor
 from histosynth.metrics.paired import PAIRED_SCORES, paired_scores
 from tests.helpers import checkpoint, image_folder, metrics, save, tissue
 

@@ -7,8 +7,9 @@ import numpy as np
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from data_modules.base import ImageDataModule
-from data_modules.batches import Batch, centre_crop, to_tensor
+from data_modules.batches import Batch, centre_crop
 from data_modules.png import write_png
+from data_modules.tensors import to_tensor
 from histosynth.callbacks.logger import RunLogger
 from histosynth.callbacks.sheets import picture_sheet
 from histosynth.hardware import full_precision

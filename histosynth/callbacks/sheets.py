@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from data_modules.batches import to_pixels
 from data_modules.images import Pixels
+from data_modules.tensors import to_pixels
 
 _GAP, _LABEL_HEIGHT = 4, 16
 

@@ -2,6 +2,8 @@
 
 import textwrap
 from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import histosynth
@@ -40,21 +42,52 @@ def test(arguments: Namespace, flags: list[str]) -> None:
         _print_results(results, arguments.json)
 
 
+def generate(arguments: Namespace, flags: list[str]) -> None:
+    """Draw images from a trained synthesis model."""
+    options = _given(arguments, "seed label truncation interpolate batch_size overwrite")
+    _load(arguments, "synthesis").generate_files(arguments.count, arguments.out, **options)
+    print(f"Wrote {arguments.count} synthetic image(s) to {arguments.out}")
+
+
 def upscale(arguments: Namespace, flags: list[str]) -> None:
-    """Enlarge images with a trained model."""
-    options = _given(tile=arguments.tile, overwrite=arguments.overwrite)
-    written = _load(arguments, "sr").upscale_files(arguments.input, arguments.out, **options)
-    print(f"Wrote {len(written)} image(s) to {arguments.out}")
+    """Enlarge images or a slide with a trained model."""
+    model = _load(arguments, "sr")
+    _convert(arguments, model.upscale_files, model.upscale_slide)
+
+
+def tile(arguments: Namespace, flags: list[str]) -> None:
+    """Cut slides into tiles of tissue."""
+    options = _given(arguments, "size downsample min_entropy scene microns_per_pixel slide_microns_per_pixel")
+    slides = histosynth.tile(arguments.slides, arguments.out, **options)["slides"]
+    print(
+        f"{arguments.out} holds {sum(len(s.get('tiles', ())) for s in slides.values())} tiles of {len(slides)} slide(s)"
+    )
 
 
 def evaluate(arguments: Namespace, flags: list[str]) -> None:
     """Score a folder of generated images against real ones."""
-    results = histosynth.evaluate(arguments.real, arguments.generated, paired=arguments.paired, device=arguments.device)
+    options = _given(arguments, "paired extractor weights samples train sheet niqe niqe_parameters ma device")
+    results = histosynth.evaluate(arguments.real, arguments.generated, **options)
     _print_results(results, arguments.json)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def _given(arguments: Namespace, names: str) -> dict[str, Any]:
+    """The options that were set, so that the API's defaults apply to the others."""
+    return {name: value for name in names.split() if (value := getattr(arguments, name)) is not None}
+
+
+def _convert(arguments: Namespace, files: Callable[..., Any], slide: Callable[..., Any], **options: Any) -> None:
+    from data_modules.slides.reader import is_slide
+
+    source = Path(arguments.input)
+    slide_options = _given(arguments, "scene microns_per_pixel slide_microns_per_pixel layout compression")
+    if source.is_file() and is_slide(source):
+        print(f"Wrote {slide(source, arguments.out, overwrite=arguments.overwrite, **slide_options, **options)}")
+    elif slide_options:
+        raise UserError(f"--{next(iter(slide_options))} applies to slides only, and {source} is not one.")
+    else:
+        written = files(source, arguments.out, **_given(arguments, "tile overwrite"), **options)
+        print(f"Wrote {len(written)} image(s) to {arguments.out}")
 
 
 def _load(arguments: Namespace, kind: str) -> Any:

@@ -41,16 +41,43 @@ def build_parser() -> ArgumentParser:
     _add_run(test)
     _add_json(test)
 
+    generate = command(commands.generate)
+    _add_run(generate)
+    generate.add_argument("--count", type=int, required=True, metavar="N", help="how many images")
+    generate.add_argument("--seed", type=int, help="chooses the sequence of images (default: 0)")
+    generate.add_argument("--label", help="a class of a conditional model (default: in the training proportions)")
+    generate.add_argument("--truncation", type=float, help="below 1, trades variety for typical images (default: 1)")
+    generate.add_argument("--interpolate", type=int, metavar="N", help="put N in-between images after each one")
+    generate.add_argument("--batch_size", type=int, help="images handed on at once; it changes no pixel")
+    _add_output(generate, "a folder")
+
     upscale = command(commands.upscale)
     _add_run(upscale, "a run folder (its best checkpoint), a checkpoint, or `bicubic`")
-    upscale.add_argument("input", metavar="INPUT", help="an image, or a folder searched recursively")
+    upscale.add_argument("input", metavar="INPUT", help="an image, a folder searched recursively, or a slide")
     upscale.add_argument("--tile", type=int, help="side of the input tiles; it sets memory use, not the result")
-    _add_output(upscale, "a folder, or a .png file for one image")
+    _add_output(upscale, "a folder, or a .png file for one image, or a .tif file for a slide")
+    _add_slide_output(upscale)
+
+    tile = command(commands.tile)
+    tile.add_argument("slides", nargs="+", metavar="SLIDE", help="a slide, or a folder of slides")
+    tile.add_argument("--out", required=True, metavar="DIR", help="a new folder, or one to continue or add to")
+    tile.add_argument("--size", type=int, help="the tiles' side (default: 256)")
+    tile.add_argument("--downsample", type=float, help="scanned pixels to one of a tile (default: 4)")
+    tile.add_argument("--min_entropy", type=float, help="tiles with no more bits than this are dropped (default: 3)")
+    _add_slide_input(tile, "the tiles' pixel size, in place of --downsample")
 
     evaluate = command(commands.evaluate)
     evaluate.add_argument("--real", required=True, metavar="DIR", help="the real images")
     evaluate.add_argument("--generated", required=True, metavar="DIR", help="the generated images")
     evaluate.add_argument("--paired", action="store_true", help="compare files of the same stem: PSNR, SSIM and more")
+    evaluate.add_argument("--extractor", metavar="NAME", help="inception (the default), dinov2, random or a timm model")
+    evaluate.add_argument("--weights", metavar="FILE", help="the extractor's weights, in place of the download")
+    evaluate.add_argument("--samples", type=int, metavar="N", help="use a seeded subset of at most N images a side")
+    evaluate.add_argument("--train", metavar="DIR", help="check for copies of these; --real must then be held out")
+    evaluate.add_argument("--sheet", metavar="PNG", help="with --train, draw the nearest pairs in this new file")
+    evaluate.add_argument("--niqe", action="store_true", help="add NIQE")
+    evaluate.add_argument("--niqe_parameters", metavar="FILE", help="add NIQE, with this file in place of the download")
+    evaluate.add_argument("--ma", action="store_true", help="add the Ma score (needs pyiqa, which is non-commercial)")
     _add_device(evaluate)
     _add_json(evaluate)
     return parser
@@ -73,6 +100,18 @@ def _add_output(parser: ArgumentParser, meaning: str) -> None:
         help="auto takes bf16 where it is native and stays within 45 dB of fp32",
     )
     _add_device(parser)
+
+
+def _add_slide_input(parser: ArgumentParser, scale_meaning: str) -> None:
+    parser.add_argument("--microns_per_pixel", type=float, help=scale_meaning)
+    parser.add_argument("--slide_microns_per_pixel", type=float, help="the slide's pixel size, if its file has none")
+    parser.add_argument("--scene", help="number or name of the slide's scan (default: the largest)")
+
+
+def _add_slide_output(parser: ArgumentParser) -> None:
+    _add_slide_input(parser, "the scale at which to read a slide (default: the model's, else the finest)")
+    parser.add_argument("--layout", choices=["openslide", "ome"], help="of the pyramid (default: openslide)")
+    parser.add_argument("--compression", choices=["jpeg", "deflate"], help="of the pyramid (default: jpeg)")
 
 
 def _add_device(parser: ArgumentParser) -> None:

@@ -11,10 +11,10 @@ from data_modules.parallel import progress, threaded_map
 
 
 @contextmanager
-def one_core_per_file(files: int, device: torch.device) -> Iterator[int]:
-    """Yield how many files to work on at once. Codecs use one core each, so whole files are the best unit to share."""
+def one_core_per_item(items: int, device: torch.device) -> Iterator[int]:
+    """Yield how many files or blocks to work on at once. Codecs use one core, so these are the best unit to share."""
     threads = torch.get_num_threads()
-    workers = max(1, min(threads, files, 16 if device.type == "cpu" else 4))
+    workers = max(1, min(threads, items, 16 if device.type == "cpu" else 4))
     torch.set_num_threads(max(1, threads // workers))
     try:
         yield workers
@@ -32,7 +32,7 @@ def convert_files(convert: Callable[[Path, Path], None], plan: dict[Path, Path],
             return str(error)
         return None
 
-    with one_core_per_file(len(plan), device) as workers:
+    with one_core_per_item(len(plan), device) as workers:
         outcomes = progress(threaded_map(attempt, plan, workers), "Writing", total=len(plan), unit="image")
         failures = [failure for failure in outcomes if failure]
     if failures:

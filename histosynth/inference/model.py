@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from data_modules.errors import UserError
-from histosynth.hardware import full_precision, has_native_bf16, pick_device
+from histosynth.hardware import full_precision, has_native_bf16, pick_device, use_channels_last
 from histosynth.tasks import Task
 
 Precision: TypeAlias = Literal["auto", "32", "bf16", "16"]
@@ -16,14 +16,20 @@ _CLOSE_ENOUGH_MSE = 10 ** (-48 / 10)  # 45 dB with a margin, because a probe sta
 
 
 class Model:
-    """A trained task on a device, in evaluation mode."""
+    """A trained task on a device, in evaluation mode. `microns_per_pixel` is that of its training images, if known."""
 
-    def __init__(self, task: Task, device: str | None = None, precision: Precision = "auto") -> None:
+    def __init__(
+        self,
+        task: Task,
+        device: str | None = None,
+        precision: Precision = "auto",
+        microns_per_pixel: float | None = None,
+    ) -> None:
         if str(precision) not in get_args(Precision):
             raise UserError(f"precision must be one of {', '.join(get_args(Precision))}, not {precision}.")
-        self.device = pick_device(device)
+        self.device, self.microns_per_pixel = pick_device(device), microns_per_pixel
         self.task = task.eval().requires_grad_(False)
-        self.network = task.final_generator.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = use_channels_last(task.final_generator.to(self.device))
         self.dtype = _TYPES.get(str(precision), torch.float32)
         if precision == "auto" and has_native_bf16(self.device):
             exact = self._run(self.probe)

@@ -4,7 +4,8 @@ from collections import Counter
 from pathlib import Path
 
 from data_modules.errors import UserError, name_some
-from data_modules.files import find_images
+from data_modules.files import find_files, find_images
+from data_modules.slides.reader import SCANNER_SUFFIXES
 
 
 def plan_outputs(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
@@ -17,6 +18,10 @@ def plan_outputs(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
     if source.is_dir():
         if out.is_file():
             raise UserError(f"--out {out} is a file, but a folder of images needs a folder.")
+        if slides := find_files(source, SCANNER_SUFFIXES):
+            raise UserError(
+                f"{source} holds slides ({name_some(slides, 2)}). Give one slide at a time, or images alone."
+            )
         nested = out.resolve() != source.resolve() and out.resolve().is_relative_to(source.resolve())
         inputs = [file for file in find_images(source) if not (nested and file.resolve().is_relative_to(out.resolve()))]
         names = _distinct_names([file.relative_to(source) for file in inputs])

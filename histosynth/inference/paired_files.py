@@ -6,14 +6,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from data_modules.batches import to_tensor
 from data_modules.cache import fingerprint
 from data_modules.errors import UserError, name_some
 from data_modules.files import find_images
 from data_modules.images import read_image
 from data_modules.parallel import progress, threaded_map
 from data_modules.stores import describe
-from histosynth.inference.files import one_core_per_file
+from data_modules.tensors import to_tensor
+from histosynth.inference.files import one_core_per_item
 from histosynth.metrics.paired import paired_scores, summarise_paired
 from histosynth.metrics.results import Results
 
@@ -29,7 +29,7 @@ def score_pairs(real: Path, generated: Path, device: torch.device) -> Results:
         return paired_scores(*(to_tensor(image)[None].to(device) for image in (output, truth))), describe(truth)[1]
 
     pairs = _match(real, generated)
-    with one_core_per_file(len(pairs), device) as workers:
+    with one_core_per_item(len(pairs), device) as workers:
         scored = list(progress(threaded_map(score, pairs, workers), "Scoring", total=len(pairs), unit="pair"))
     scores, protocol = summarise_paired(torch.cat([row for row, _ in scored]))
     return Results(scores, protocol | {"data_fingerprint": fingerprint(sorted(digest for _, digest in scored))})

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from data_modules.batches import to_pixels, to_tensor
 from data_modules.errors import UserError, require_positive
 from data_modules.images import read_image
 from data_modules.parallel import progress
 from data_modules.phantoms.tissue import draw_tissue
 from data_modules.png import write_png_bands
+from data_modules.tensors import require_rgb_bytes, to_pixels, to_tensor
 from histosynth.inference.files import convert_files
 from histosynth.inference.model import Model
 from histosynth.inference.outputs import plan_outputs
-from histosynth.metrics.inputs import require_rgb_bytes
+from histosynth.inference.slides import LocalFunction, SlideOptions, convert_slide
 from histosynth.nn.pixels import from_unit, to_unit
 from histosynth.nn.tiling import tiled_bands
 from histosynth.tasks.sr import SuperResolution
@@ -55,6 +56,22 @@ class Upscaler(Model):
             write_png_bands(output, (to_pixels(band[0]) for band in bands), (height, width, 3))
 
         return convert_files(convert, plan_outputs(Path(source), Path(out), overwrite), self.device)
+
+    def upscale_slide(self, source: str | Path, out: str | Path, overwrite: bool = False, **options: Any) -> Path:
+        """Enlarge a slide to a pyramidal TIFF, and return its path. `options` are those of `SlideOptions`."""
+        if self.task.reach is None:
+            raise UserError(
+                "Each output pixel of this network depends on the whole image, so it cannot enlarge slides."
+            )
+        function = LocalFunction(
+            lambda pixels: to_pixels(self.upscale(to_tensor(pixels), max(pixels.shape))),
+            self.scale,
+            self.task.reach,
+            self.microns_per_pixel and self.microns_per_pixel * self.scale,
+            f"Enlarged {self.scale} times by histosynth. The added detail is computed, not scanned. Not for diagnosis.",
+            self.device,
+        )
+        return convert_slide(function, Path(source), Path(out), SlideOptions(**options), overwrite)
 
     def _bands(self, images: Tensor, tile: int) -> Iterator[Tensor]:
         def enlarge(piece: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from data_modules.errors import UserError
+from data_modules.tensors import require_rgb_bytes
 from histosynth.hardware import full_precision
-from histosynth.metrics.inputs import require_rgb_bytes
 
 PAIRED_SCORES = ("psnr", "psnr_y", "ssim", "ms_ssim", "rmse", "mae")
 _WINDOW, _SIGMA, _C1, _C2 = 11, 1.5, 0.01**2, 0.03**2

@@ -12,6 +12,11 @@ def logistic_loss(logits: Tensor, real: bool) -> Tensor:
     return F.softplus(-logits.float() if real else logits.float()).mean()
 
 
+def hinge_loss(logits: Tensor, real: bool) -> Tensor:
+    """A discriminator's loss for not calling these logits real, or fake, by a margin of 1."""
+    return (1 - logits.float() if real else 1 + logits.float()).relu().mean()
+
+
 def r1_penalty(discriminator: Callable[[Tensor], Tensor], real: Tensor) -> Tensor:
     """The mean squared norm of the discriminator's gradient at real images (Mescheder et al. 2018).
 

@@ -23,9 +23,11 @@ class Average(nn.Module):
 
     @torch.no_grad()
     def update(self, network: nn.Module, step: int) -> None:
-        """Take in `network` as it stands after `step` steps. Buffers are copied."""
+        """Take in `network` as it stands after `step` steps. Running statistics are averaged too."""
         keep = min(self.decay, (1 - 1 / step) ** (self.power + 1))
-        if parameters := list(network.parameters()):
-            torch._foreach_lerp_(list(self.network.parameters()), list(parameters), 1 - keep)
-        if buffers := list(network.buffers()):
-            torch._foreach_copy_(list(self.network.buffers()), buffers)
+        ours, theirs = (
+            [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
+            for module in (self.network, network)
+        )
+        if ours:
+            torch._foreach_lerp_(ours, theirs, 1 - keep)

@@ -8,24 +8,30 @@ import torch
 from torch import Tensor, nn
 
 from data_modules.errors import UserError
+from histosynth.hardware import Network
 
 RANDOM = "random"
+
+
+def seeded(build: Callable[[], Network]) -> Network:
+    """Build a network with the same random weights every time, and leave the run's own randomness alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return build()
 
 
 def timm_network(name: str, weights: str | None = None, **options: Any) -> nn.Module:
     """A frozen timm model with its hub weights, those of the file `weights`, or seeded ones if that is `random`."""
     import timm
 
-    if not timm.is_model(name.partition(".")[0]) and not name.startswith(("hf-hub:", "local-dir:")):
+    if not timm.is_model(name.partition(".")[0]):
         raise UserError(f"timm has no model named {name}.")
     if weights not in (None, RANDOM):
         if not Path(weights).is_file():
             raise UserError(f"The weights file {weights} does not exist.")
         options["pretrained_cfg_overlay"] = {"file": weights}
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            network = timm.create_model(name, pretrained=weights != RANDOM, **options)
+        network = seeded(lambda: timm.create_model(name, pretrained=weights != RANDOM, **options))
     except Exception as error:  # The hub client and the file readers share no base class.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
         raise UserError(

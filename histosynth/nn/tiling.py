@@ -19,16 +19,20 @@ def tiled_bands(
     further than that, the result is that of the whole image, and there is nothing to blend.
     """
     height, width = images.shape[-2:]
-    halo = -(-halo // _ALIGN) * _ALIGN
     for top, bottom in _spans(height, tile):
         pieces = []
         for left, right in _spans(width, tile):
-            y, x = max(0, top - halo), max(0, left - halo)
-            output = function(images[..., y : bottom + halo, x : right + halo])
+            (y0, y1), (x0, x1) = with_halo(top, bottom, halo, height), with_halo(left, right, halo, width)
+            output = function(images[..., y0:y1, x0:x1])
             pieces.append(
-                output[..., (top - y) * scale : (bottom - y) * scale, (left - x) * scale : (right - x) * scale]
+                output[..., (top - y0) * scale : (bottom - y0) * scale, (left - x0) * scale : (right - x0) * scale]
             )
         yield torch.cat(pieces, dim=-1)
+
+
+def with_halo(start: int, end: int, halo: int, length: int) -> tuple[int, int]:
+    """A span widened by at least `halo` within `length`, and aligned."""
+    return max(0, (start - halo) // _ALIGN * _ALIGN), min(length, -(-(end + halo) // _ALIGN) * _ALIGN)
 
 
 def measure_reach(network: nn.Module, scale: int = 1) -> int | None:

@@ -29,6 +29,7 @@ def make_header(config: dict[str, Any], data: ImageDataModule) -> dict[str, Any]
         "config": config,
         "listing": data.listing_fingerprint(),
         "training_data": training_fingerprint(data),
+        "microns_per_pixel": data.microns_per_pixel,
         "leaks_removed": data.leaks_removed,
         "seen": torch.from_numpy(seen.view(np.int64)),
     }

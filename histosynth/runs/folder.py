@@ -1,5 +1,6 @@
 """The run folder."""
 
+import json
 import secrets
 import time
 from collections.abc import Iterator, Mapping
@@ -96,6 +97,9 @@ class RunFolder:
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         write_text(self.config, yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
+
+    def write_splits(self, names: Mapping[str, list[str]]) -> None:
+        write_text(self.path / "splits.json", json.dumps(names, indent=0))
 
     def run_id(self) -> str:
         """The id that dashboards know this run by, made on first use."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from data_modules.errors import UserError
 from histosynth.hardware import keep_freed_memory
+from histosynth.inference.generator import ImageGenerator
 from histosynth.inference.model import Model, Precision
 from histosynth.inference.upscaler import Upscaler
 from histosynth.runs.checkpoint import Checkpoint
@@ -14,7 +15,7 @@ from histosynth.runs.settings import build
 from histosynth.tasks import Task
 from histosynth.tasks.sr import Bicubic
 
-_MODELS: dict[str, type[Model]] = {"sr": Upscaler}
+_MODELS: dict[str, type[Model]] = {"sr": Upscaler, "synthesis": ImageGenerator}
 
 
 def load(
@@ -29,7 +30,7 @@ def load(
         trust: Modules of your own that the run may import.
 
     Returns:
-        The task's model: an `Upscaler` for super-resolution.
+        The task's model: an `Upscaler` or an `ImageGenerator`.
     """
     keep_freed_memory()
     if run == "bicubic":
@@ -39,4 +40,4 @@ def load(
     checkpoint.restore_weights(task)
     if task.kind not in _MODELS:
         raise UserError(f"{run} is a {task.kind} run, which cannot be applied to files.")
-    return _MODELS[task.kind](task, device, precision)
+    return _MODELS[task.kind](task, device, precision, checkpoint.header["microns_per_pixel"])

@@ -19,7 +19,9 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from data_modules.base import ImageDataModule
 from data_modules.errors import UserError
 from histosynth.callbacks.checkpoints import CheckpointOptions
+from histosynth.callbacks.options import ScoreOptions
 from histosynth.callbacks.wandb_sink import WandbOptions
+from histosynth.nn.pretrained import RANDOM
 from histosynth.runs.recipes import config_layers
 from histosynth.runs.trust import check_parsed, guarded_imports
 from histosynth.tasks import Task
@@ -32,12 +34,15 @@ Built = TypeVar("Built")
 # Imported so that `--data NAME` and `--model NAME` find their classes by name alone.
 _BUILT_IN = (
     "data_modules.image_folder",
+    "data_modules.pcam",
+    "data_modules.pcam200",
     "data_modules.sicapv2",
     "data_modules.tissue_phantoms",
     "histosynth.tasks.sr",
+    "histosynth.tasks.synthesis",
 )
 _TRAINER_DEFAULTS = {"devices": 1, "num_sanity_val_steps": 0, "check_val_every_n_epoch": None, "benchmark": True}
-_DATA_PATHS = ("root", "source", "target")
+_PATHS = ("root", "source", "target", "weights", "niqe_parameters", "vgg_weights", "backbone_weights")
 
 
 class _Parser(LightningCLI):
@@ -62,6 +67,7 @@ class _Parser(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--run_dir", type=str | None, help="The run folder. By default, a new one under runs/.")
+        parser.add_class_arguments(ScoreOptions, "scores")
         parser.add_class_arguments(CheckpointOptions, "checkpoint")
         parser.add_class_arguments(WandbOptions, "wandb")
 
@@ -101,8 +107,10 @@ def parse(command: str, words: Sequence[str], stored: Config | None = None, trus
         config = yaml.safe_load(cli.parser.dump(cli.config, skip_none=False, skip_validation=True))
     if not config.get("data"):
         raise UserError("No data set is chosen. Add --data NAME, as in --data ImageFolder --data.root DIR.")
-    data = config["data"].setdefault("init_args", {})
-    data |= {key: str(Path(data[key]).expanduser().absolute()) for key in _DATA_PATHS if isinstance(data.get(key), str)}
+    for section in (config["data"].get("init_args", {}), config["model"].get("init_args", {}), config["scores"]):
+        for key in _PATHS:  # Stored in full, so that the run can be resumed from any folder.
+            if isinstance(section.get(key), str) and (section[key] != RANDOM or "weights" not in key):
+                section[key] = str(Path(section[key]).expanduser().absolute())
     return config
 
 
@@ -164,7 +172,7 @@ def _sort_words(words: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
         if name == "--ckpt_path":
             raise UserError("--ckpt_path is not supported. Use `histosynth resume RUN` or `histosynth test RUN`.")
         if name not in ("-c", "--config", "--data", "--model"):
-            flags.append(word)
+            flags.append(f"--scores.{word[2:]}" if name == "--extractor" else word)
         elif not (value := value if has_value else next(remaining, "")):
             raise UserError(f"{name} needs a value.")
         elif name in ("-c", "--config"):

@@ -3,16 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
-import torch
-
 from data_modules.base import ImageDataModule
 from data_modules.errors import UserError, name_some
-from histosynth.hardware import keep_freed_memory
+from histosynth.hardware import keep_freed_memory, use_channels_last
 from histosynth.metrics.results import Results
-from histosynth.runs.checkpoint import Checkpoint
+from histosynth.runs.checkpoint import Checkpoint, training_fingerprint
 from histosynth.runs.folder import RunFolder, best_checkpoint
 from histosynth.runs.ranks import all_ranks, is_first_rank
-from histosynth.runs.scorers import scorers_for
+from histosynth.runs.scorers import Scoring
 from histosynth.runs.settings import Config, Flags, as_words, build, changed_settings, parse, trainer_arguments
 from histosynth.runs.trainer import build_trainer, quiet_lightning
 from histosynth.tasks import Task
@@ -46,11 +44,15 @@ def score(config: Config, checkpoint: Checkpoint, folder: RunFolder | None) -> R
     keep_freed_memory()
     data = build(ImageDataModule, config["data"])
     data.open_for_testing(checkpoint.header["listing"], checkpoint.seen)
-    task = build(Task, config["model"]).to(memory_format=torch.channels_last)
+    task = use_channels_last(build(Task, config["model"]))
     changed = changed_settings(checkpoint.config["model"], config["model"], ".model")
     checkpoint.restore_weights(task, name_some(changed))
     task.check_data(data)
-    scorers = scorers_for(task)
+    if "train" in data.splits and training_fingerprint(data) != checkpoint.header["training_data"]:
+        del data.splits["train"]  # It is not what the run trained on, so it is no reference.
+    scoring = Scoring(task, config)
+    scoring.check(data, "test")
+    scorers = scoring.for_test(folder)
     flags = trainer_arguments(config) | {"precision": 32, "enable_checkpointing": None}
     source = str(checkpoint.path.absolute())
     job = {"command": "test", "config": config, "folder": str(folder.path if folder else ""), "checkpoint": source}

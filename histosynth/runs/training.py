@@ -21,13 +21,12 @@ from histosynth.callbacks.samples import SampleGrids
 from histosynth.callbacks.tensorboard_sink import TensorBoardSink
 from histosynth.callbacks.throughput import Throughput
 from histosynth.callbacks.wandb_sink import WandbOptions, WandbSink
-from histosynth.hardware import keep_freed_memory
-from histosynth.nn.pretrained import Frozen
+from histosynth.hardware import keep_freed_memory, use_channels_last
 from histosynth.runs.checkpoint import Checkpoint, make_header, training_fingerprint
 from histosynth.runs.folder import RunFolder
 from histosynth.runs.ranks import LocalRanks, all_ranks, cluster_environment, is_first_rank
 from histosynth.runs.recipes import read_config
-from histosynth.runs.scorers import scorers_for
+from histosynth.runs.scorers import Scoring
 from histosynth.runs.settings import Config, Flags, as_words, build, changed_settings, parse, trainer_arguments
 from histosynth.runs.trainer import build_trainer, quiet_lightning, step_options
 from histosynth.tasks import Task
@@ -35,7 +34,7 @@ from histosynth.tasks.randomness import reseed
 
 log = logging.getLogger("histosynth")
 # Changing these would make earlier and later validation scores incomparable.
-_FIXED_FOR_A_RUN = ("--scores.", "--data.eval_crop")
+_FIXED_FOR_A_RUN = ("--scores.extractor", "--scores.val_samples", "--scores.against", "--data.eval_crop")
 
 
 def fit(config: str | Path | None = None, flags: Flags | None = None, *, run_dir: str | Path | None = None) -> Path:
@@ -109,7 +108,7 @@ def train(config: Config, folder: RunFolder, checkpoint: Checkpoint | None, in_p
             return
         source = str(checkpoint.path.absolute()) if checkpoint else None
         job = {"command": "fit", "config": config, "folder": str(folder.path), "checkpoint": source}
-        with _recorded(trainer, folder, config, checkpoint, in_place), all_ranks(trainer, job):
+        with _recorded(trainer, folder, config, data, checkpoint, in_place), all_ranks(trainer, job):
             sizes = ", ".join(f"{len(images):,} {split}" for split, images in data.splits.items())
             log.info("Training in %s: %s images; %s on %s.", folder.path, sizes, trainer.precision, _devices(trainer))
             trainer.fit(task, datamodule=data, ckpt_path=source, weights_only=True)
@@ -140,10 +139,8 @@ def _build_task(config: Config, data: ImageDataModule) -> Task:
     reseed(torch.device("cpu"), config["seed_everything"], "weights")
     task = build(Task, model)
     task.check_data(data)
-    for part in task.modules():
-        if isinstance(part, Frozen):
-            part.load()
-    return task.to(memory_format=torch.channels_last)
+    task.load_for_training(data)
+    return use_channels_last(task)
 
 
 def _check_continuation(checkpoint: Checkpoint, config: Config, data: ImageDataModule, task: Task) -> None:
@@ -166,8 +163,9 @@ def _check_continuation(checkpoint: Checkpoint, config: Config, data: ImageDataM
 
 
 def _callbacks(config: Config, folder: RunFolder, data: ImageDataModule, task: Task) -> list[Callback]:
-    losses, scorers = Losses(), scorers_for(task)
-    monitor = f"val/{task.monitor[0]}"
+    losses, scoring = Losses(), Scoring(task, config)
+    scoring.check(data, "val")
+    scorers, monitor = scoring.for_validation(), f"val/{scoring.monitor}"
     options, header = CheckpointOptions(**config["checkpoint"]), make_header(config, data)
     checkpoints = Checkpoints(folder.checkpoints, options, monitor, losses, header)
     callbacks = [Throughput(), losses, *scorers, SampleGrids(folder.samples, data), checkpoints]
@@ -177,7 +175,12 @@ def _callbacks(config: Config, folder: RunFolder, data: ImageDataModule, task: T
 
 @contextmanager
 def _recorded(
-    trainer: Trainer, folder: RunFolder, config: Config, checkpoint: Checkpoint | None, in_place: bool
+    trainer: Trainer,
+    folder: RunFolder,
+    config: Config,
+    data: ImageDataModule,
+    checkpoint: Checkpoint | None,
+    in_place: bool,
 ) -> Iterator[None]:
     """On the first rank: take the folder, and keep its logs open."""
     if not trainer.is_global_zero:
@@ -192,6 +195,7 @@ def _recorded(
             raise UserError(f"Another command has just trained in {folder.path}. Run this one again.")
         stack.callback(lambda: [sink.close(success) for sink in sinks])
         folder.write_config(config)
+        folder.write_splits({name: [record.name for record in images.records] for name, images in data.splits.items()})
         sinks += [CsvSink(folder.metrics, step), TensorBoardSink(folder.tensorboard, config, step)]
         if (wandb := WandbOptions(**config["wandb"])).resolved_mode() != "disabled":
             sinks.append(WandbSink(folder.path, config, wandb, folder.run_id()))

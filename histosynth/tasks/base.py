@@ -13,6 +13,7 @@ from data_modules.batches import Batch
 from data_modules.errors import UserError
 from histosynth.hardware import full_precision
 from histosynth.nn.average import Average
+from histosynth.nn.pretrained import Frozen
 from histosynth.tasks.clock import set_clock, tick
 from histosynth.tasks.randomness import reseed
 from histosynth.tasks.step import StepOptions, Stepper, Update
@@ -31,6 +32,8 @@ class Task(LightningModule):
     """The validation score that chooses `best.ckpt`, and its direction."""
     domains: ClassVar[frozenset[str]] = frozenset({"image"})
     """The keys that the data must give to images."""
+    training_features: str | None = None
+    """The timm model whose features a loss uses. It cannot also be the judge."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,10 +51,18 @@ class Task(LightningModule):
         return {}
 
     def check_data(self, data: ImageDataModule) -> None:
-        """Raise a `UserError` if the opened data does not suit the model."""
+        """Raise a `UserError` if the opened data does not suit the model. A subclass may first set its crops."""
         for images in data.splits.values():
             if images.domains.keys() != self.domains:
                 raise UserError(f"--data {type(data).__name__} does not suit a {self.kind} model.")
+        if "train" in data.splits:
+            data.check_training_sizes()
+
+    def load_for_training(self, data: ImageDataModule) -> None:
+        """Load what only training needs, before the run starts."""
+        for part in self.modules():
+            if isinstance(part, Frozen):
+                part.load()
 
     def build_optimizers(self) -> dict[str, Optimizer]:
         """The optimisers by name."""

@@ -2,10 +2,20 @@
 
 from torch import Tensor, nn
 
+from histosynth.hardware import no_autocast
+
 
 class _Residual(nn.Sequential):
     def forward(self, features: Tensor) -> Tensor:
         return features + super().forward(features)
+
+
+class _UncastLinear(nn.Linear):
+    """Stays in fp32: for a small batch, casting 19 M weights and their gradient costs more than the product."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        with no_autocast(features.device):
+            return super().forward(features.float())
 
 
 def _normalised_conv(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
@@ -49,7 +59,7 @@ class Discriminator(nn.Sequential):
             *layers,
             nn.AdaptiveAvgPool2d(6),
             nn.Flatten(),
-            nn.Linear(widths[-1] * 6 * 6, 16 * width),
+            _UncastLinear(widths[-1] * 6 * 6, 16 * width),
             nn.LeakyReLU(0.2, inplace=True),
             nn.Linear(16 * width, 1),
         )

@@ -8,6 +8,7 @@ from torch.optim import Optimizer
 
 from data_modules.batches import Batch
 from data_modules.errors import require_positive
+from histosynth.nn.schedules import warm_then_root_decay
 from histosynth.nn.soap import Soap
 from histosynth.tasks.sr.base import SuperResolution
 from histosynth.tasks.step import Update
@@ -47,8 +48,7 @@ class SupervisedSR(SuperResolution):
         return {"generator": build(self.generator.parameters(), self.lr)}
 
     def rate_factor(self, step: int) -> float:
-        decay = min(1, self.decay_after / (step + 1)) ** 0.5 if self.decay_after else 1
-        return min(1, (step + 1) / max(1, self.warmup_steps)) * decay
+        return warm_then_root_decay(step, self.warmup_steps, self.decay_after)
 
     def updates(self, step: int) -> list[Update]:
         return [Update("generator", self._pixel_loss)]

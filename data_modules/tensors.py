@@ -1,9 +1,20 @@
-"""The one form in which images are scored."""
+"""The form in which images pass between packages: RGB uint8 tensors, channels first."""
 
 import torch
 from torch import Tensor
 
 from data_modules.errors import UserError
+from data_modules.images import Pixels
+
+
+def to_tensor(images: Pixels) -> Tensor:
+    """View one image or a stack as channels-first, without a copy."""
+    return torch.from_numpy(images).movedim(-1, -3)
+
+
+def to_pixels(images: Tensor) -> Pixels:
+    """The inverse of `to_tensor`."""
+    return images.movedim(-3, -1).contiguous().cpu().numpy()
 
 
 def require_rgb_bytes(*batches: Tensor) -> None:

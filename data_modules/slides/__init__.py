@@ -1,0 +1,1 @@
+"""Whole-slide images: reading, tiling and writing."""

@@ -1,0 +1,8 @@
+extends: [synthesis/fast, parts/synthesis-small]
+model:
+  init_args: {widths: [64, 64, 48, 32]}
+data:
+  init_args: {batch_size: 8}
+trainer:
+  max_steps: 9000
+  val_check_interval: 4500

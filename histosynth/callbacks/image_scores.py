@@ -1,0 +1,63 @@
+"""Scorers that reduce each generated image to a row of numbers, and compare those with real images' rows."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from data_modules.batches import Batch, centre_crop
+from data_modules.image_set import ImageSet
+from data_modules.images import Pixels
+from data_modules.parallel import progress
+from histosynth.callbacks.options import ScoreOptions
+from histosynth.callbacks.scoring import Scorer
+from histosynth.metrics.rows import ImageRows
+from histosynth.tasks.sampling import Sampler
+
+
+class ImageScorer(Scorer):
+    """Gathers `describe` of the generated images: a task's samples if it draws any, else its outputs on the split.
+
+    Args:
+        describe: Maps uint8 images to `columns` numbers each.
+    """
+
+    def __init__(self, options: ScoreOptions, describe: Callable[[Tensor], Tensor], columns: int) -> None:
+        super().__init__()
+        self.options, self.describe, self.columns = options, describe, columns
+
+    @property
+    def most(self) -> int:
+        return self.options.samples if self.split == "test" else self.options.val_samples
+
+    def start(self) -> None:
+        count = self.most if isinstance(self.task, Sampler) else len(self.data.splits[self.split])
+        self._rows = ImageRows(count, self.columns).to(self.task.device)
+        self._wanted = torch.from_numpy(np.argsort(_shuffled(count)) < self.most).to(self.task.device)
+
+    def update(self, batch: Batch, outputs: dict[str, Tensor]) -> None:
+        if "generated" in outputs and (wanted := self._wanted[batch["position"]]).any():
+            self._rows.update(batch["position"][wanted], self.describe(outputs["generated"][wanted]))
+
+    def generated_rows(self) -> Tensor:
+        """Every rank must call this, once."""
+        task, trainer = self.task, self.task.trainer
+        if isinstance(task, Sampler):
+            blocks = torch.arange(self.most).split(task.block)[trainer.global_rank :: trainer.world_size]
+            for numbers in progress(blocks, "Scoring samples", leave=False, disable=not trainer.is_global_zero):
+                self._rows.update(numbers.to(task.device), self.describe(task.sample(numbers.tolist())))
+        return self._rows.gather()
+
+    def subset(self, split: str, skip: int = 0, count: int | None = None) -> ImageSet:
+        """A seeded subset of a split, whatever the order of its files."""
+        images = self.data.splits[split]
+        chosen = _shuffled(len(images))[skip : skip + (count or self.most)]
+        return images.select(np.sort(chosen).tolist())
+
+    def pixels(self, images: ImageSet) -> Iterator[Pixels]:
+        return (centre_crop(images[at], self.data.eval_crop) for at in range(len(images)))
+
+
+def _shuffled(count: int) -> np.typing.NDArray[np.int64]:
+    return np.random.default_rng(0).permutation(count)
