@@ -4,17 +4,47 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks.loading import folder_batches
+from benchmarks.hybrid_sizes import hybrid_ablations, hybrid_full_size
+from benchmarks.loading import folder_batches, pcam_batches
+from benchmarks.set_scores import set_scores
+from benchmarks.slides import slide_memory, slide_tiling
 from benchmarks.sr_quality import sr_quality
+from benchmarks.stain_quality import stain_cyclegan_curve, stain_fast_curve, stain_phantoms
 from benchmarks.startup import startup
-from benchmarks.training_step import compare_steps
+from benchmarks.synthesis_quality import synthesis_quality
+from benchmarks.training_step import compare_steps, use_kornia_filters
 
-_PHANTOMS = {"data": "TissuePhantoms"}
+_SRGAN = {"data": "TissuePhantoms", "model.pretrain_steps": 0}
+_HYBRID = {
+    "data": "TissuePhantoms",
+    "data.batch_size": 4,
+    "model.size": 64,
+    "extractor": "random",
+    "scores.niqe": False,
+}
+_XAI = {"data": "StainPhantoms", "data.size": 256, "extractor": "random"}
 BENCHMARKS: dict[str, Callable[[], None]] = {
-    "startup": startup,
-    "folder_batches": folder_batches,
-    "srgan_step": partial(compare_steps, "sr/srgan", _PHANTOMS | {"model.pretrain_steps": 0}, 4),
-    "sr_quality": sr_quality,
+    "srgan_step": partial(compare_steps, "sr/srgan", _SRGAN, 4),
+    "hybrid_step": partial(compare_steps, "synthesis/hybrid", _HYBRID, 2),
+    "xai_step": partial(compare_steps, "stain/xai_cyclegan", _XAI, 2, use_kornia_filters),
+    **{
+        benchmark.__name__: benchmark
+        for benchmark in (
+            startup,
+            folder_batches,
+            pcam_batches,
+            set_scores,
+            slide_tiling,
+            slide_memory,
+            hybrid_ablations,
+            hybrid_full_size,
+            sr_quality,
+            synthesis_quality,
+            stain_phantoms,
+            stain_fast_curve,
+            stain_cyclegan_curve,
+        )
+    },
 }
 
 if __name__ == "__main__":

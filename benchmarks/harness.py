@@ -28,7 +28,7 @@ def in_fresh_process(function: Callable[[], Result]) -> Result:
 def compare_rates(title: str, unit: str, variants: Mapping[str, Callable[[], float]], rounds: int = 3) -> None:
     """Print each variant's median rate, and its ratio to the first."""
     rates: dict[str, list[float]] = {name: [] for name in variants}
-    for _ in range(rounds):
+    for _ in range(int(os.environ.get("ROUNDS", rounds))):
         for name, measure in variants.items():
             rates[name].append(in_fresh_process(measure))
     baseline = statistics.median(next(iter(rates.values())))
@@ -51,3 +51,14 @@ def fit_metrics(recipe: str, flags: Mapping[str, Any]) -> list[dict[str, float]]
 def print_curve(name: str, curve: list[tuple[float, float]]) -> None:
     """Print scores against training seconds."""
     print(f"  {name}: " + ", ".join(f"{score:.4g} at {seconds:.0f} s" for seconds, score in curve), flush=True)
+
+
+def score_curve(recipe: str, flags: Mapping[str, Any], score: str) -> list[tuple[float, float]]:
+    """A validation score against training seconds."""
+    return [(row["train/seconds"], row[f"val/{score}"]) for row in fit_metrics(recipe, flags) if f"val/{score}" in row]
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held. Unlike `getrusage`, it does not include the parent's."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024

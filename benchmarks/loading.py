@@ -1,15 +1,18 @@
-"""Augmented batches from a JPEG folder, against torchvision's ImageFolder."""
+"""Batches from JPEG folders and from PCam, against torchvision's data sets."""
 
 import itertools
+import tempfile
 import time
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader, RandomSampler
 
-from benchmarks.harness import compare_rates, sample_data
+from benchmarks.harness import compare_rates, peak_megabytes, sample_data
 
 _BATCH, _SIDE = 16, 256
 
@@ -52,3 +55,40 @@ def _ours() -> float:
     data = ImageFolder(str(sample_data() / "prostate-tma"), batch_size=_BATCH, crop=_SIDE)
     data.open_for_training()
     return images_per_second((to_unit(batch["image"]) for batch in data.train_dataloader()), 1000, _BATCH)
+
+
+def pcam_batches() -> None:
+    """Shuffled batches from a generated contiguous file of 32,768 patches, as floats."""
+    import h5py
+
+    with tempfile.TemporaryDirectory() as root:
+        folder, random = Path(root, "pcam"), np.random.default_rng(0)
+        folder.mkdir()
+        for split, count in (("train", 32_768), ("valid", 8), ("test", 8)):
+            for key, values in (("x", (256, (count, 96, 96, 3))), ("y", (2, (count, 1, 1, 1)))):
+                with h5py.File(folder / f"camelyonpatch_level_2_split_{split}_{key}.h5", "w") as file:
+                    file[key] = random.integers(values[0], size=values[1], dtype=np.uint8)
+        variants = {
+            "torchvision PCAM, no workers": partial(_torchvision_pcam, root),
+            "PCam, no workers, with flips and turns": partial(_our_pcam, root),
+        }
+        compare_rates("PCam batches", "images/s", variants)
+
+
+def _torchvision_pcam(root: str) -> float:
+    from torchvision import datasets, transforms
+
+    return images_per_second(DataLoader(datasets.PCAM(root, transform=transforms.ToTensor()), 64, shuffle=True), 40, 64)
+
+
+def _our_pcam(root: str) -> float:
+    from data_modules.pcam import PCam
+    from histosynth.hardware import keep_freed_memory
+    from histosynth.nn.pixels import to_unit
+
+    keep_freed_memory()
+    before, data = peak_megabytes(), PCam(root, batch_size=64)
+    data.open_for_training()
+    rate = images_per_second((to_unit(batch["image"]) for batch in data.train_dataloader()), 1000, 64)
+    print(f"  (reading the 906 MB file twice over raised peak memory by {peak_megabytes() - before:.0f} MB)")
+    return rate

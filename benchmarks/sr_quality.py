@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from benchmarks.harness import fit_metrics, in_fresh_process, print_curve, sample_data
+from benchmarks.harness import in_fresh_process, print_curve, sample_data, score_curve
 from data_modules.image_folder import ImageFolder
 from histosynth.hardware import keep_freed_memory
 from histosynth.metrics.paired import paired_scores
@@ -29,16 +29,16 @@ def sr_quality() -> None:
         (root / "test").chmod(0o755)
         print("PSNR gain in dB against training seconds")
         print_curve("plain network", plain := in_fresh_process(partial(_plain_network, root)))
-        print_curve("sr/fast-small", fast := in_fresh_process(partial(_curve, "sr/fast-small", root, 3000, 200)))
-        print_curve("sr/srgan-small", in_fresh_process(partial(_curve, "sr/srgan-small", root, 3000, 500)))
+        print_curve("sr/fast-small", fast := in_fresh_process(partial(_curve, "sr/fast-small", root, 2000, 200)))
+        print_curve("sr/srgan-small", in_fresh_process(partial(_curve, "sr/srgan-small", root, 1500, 500)))
     seconds, gain = plain[-1]
     if reached := [when for when, score in fast if score >= gain]:
         print(f"  sr/fast-small reaches {gain:.3f} dB {seconds / reached[0]:.2f}x sooner")
 
 
 def _curve(recipe: str, root: Path, steps: int, every: int) -> list[tuple[float, float]]:
-    rows = fit_metrics(recipe, {"data.root": root, "trainer.max_steps": steps, "trainer.val_check_interval": every})
-    return [(row["train/seconds"], row["val/psnr_gain"]) for row in rows if "val/psnr_gain" in row]
+    flags = {"data.root": root, "trainer.max_steps": steps, "trainer.val_check_interval": every}
+    return score_curve(recipe, flags, "psnr_gain")
 
 
 class _PlainNetwork(nn.Module):
@@ -74,7 +74,7 @@ def _plain_network(root: Path) -> list[tuple[float, float]]:
         optimizer.step()
         schedule.step()
         seconds += time.perf_counter() - began
-        if step % 3000 == 0 or step == _PLAIN_STEPS:
+        if step % 4000 == 0 or step == _PLAIN_STEPS:
             with torch.no_grad():
                 scored = map(task.outputs, data.val_dataloader())
                 gains = [

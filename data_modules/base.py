@@ -16,7 +16,7 @@ from data_modules.augment import ORIENTATIONS, Augmenter
 from data_modules.batches import Batch, ScoringBatches, Steps, TrainingBatches
 from data_modules.cache import file_state, fingerprint
 from data_modules.errors import UserError, name_some, require_positive
-from data_modules.image_set import ImageSet, Record
+from data_modules.image_set import NAMESAKES, ImageSet, Record
 from data_modules.images import Pixels, read_image
 from data_modules.parallel import core_count
 from data_modules.splits import complete_splits, remove_leaks, seeded_subset
@@ -93,7 +93,8 @@ class ImageDataModule(LightningDataModule):
     def open_store(self, records: Sequence[Record]) -> ImageStore:
         """Make the records' pixels ready for random access, in this order."""
         settings = [type(self).__qualname__, self.resize]
-        slot = [*settings, len(records) if self.limit else None, next(iter(self.source_state(records[0])))]
+        ends = [next(iter(self.source_state(records[at]))) for at in (0, -1)]  # Their paths stand for the data set.
+        slot = [*settings, len(records) if self.limit else None, *ends]
         state = [*settings, *(part for record in records for part in self.source_state(record))]
         return CachedStore(records, self.decode_resized, slot, state)
 
@@ -114,6 +115,10 @@ class ImageDataModule(LightningDataModule):
         """The class names in order, if every training image has one."""
         labels = {record.label for record in self.listing.get("train", ())}
         return [] if None in labels else sorted(label for label in labels if label is not None)
+
+    def note_tiled_scale(self, microns_per_pixel: float | None) -> None:
+        """Take the pixel size that `tile` recorded, unless one was given or the tiles are resized."""
+        self.microns_per_pixel = self.microns_per_pixel or (None if self.resize else microns_per_pixel)
 
     def listing_fingerprint(self) -> str:
         return fingerprint(record.name for records in self.listing.values() for record in records)
@@ -147,7 +152,11 @@ class ImageDataModule(LightningDataModule):
             self._open(complete_splits(self.listing, self.fractions, self.split_seed))
             remove_leaks(self.splits)
         else:
-            self._open({"test": self.listing.get("test") or [r for part in self.listing.values() for r in part]})
+            given = self.listing.get("test", ())
+            covered = {record.domain for record in given}
+            self._open(
+                {"test": [*given, *(r for part in self.listing.values() for r in part if r.domain not in covered)]}
+            )
         domains = self.splits["test"].domains.keys()
         self.splits["test"], leaks = self.splits["test"].without(seen)
         self.leaks_removed = {"test": len(leaks)}
@@ -179,7 +188,7 @@ class ImageDataModule(LightningDataModule):
     def protocol(self, split: str) -> dict[str, Any]:
         """What a reader must know about a split to compare scores on it. It holds no names."""
         images = self.splits[split]
-        grouped = sum(record.group is not None for record in images.records)
+        grouped = sum(not (record.group or NAMESAKES).startswith(NAMESAKES) for record in images.records)
         return {
             "data": type(self).__name__,
             "split": split,

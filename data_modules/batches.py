@@ -79,6 +79,9 @@ class TrainingBatches(Dataset[Batch]):
             batch["label"] = self._labels[torch.from_numpy(positions)]
         return batch
 
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self.__getitem__, itertools.count())
+
     def _positions(self, stream: int, count: int, step: int) -> NDArray[np.int64]:
         first = (step * self.world_size + self.rank) * self.size
         epochs = range(first // count, (first + self.size - 1) // count + 1)

@@ -18,6 +18,11 @@ def cache_root() -> Path:
     return Path(os.environ.get("HISTOSYNTH_CACHE") or default).expanduser()
 
 
+def make_private(folder: Path) -> None:
+    """Create a folder in the cache that only its owner can read: it will hold patients' pixels."""
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+
+
 def fingerprint(parts: Iterable[object]) -> str:
     """A short, stable hash of the parts' text."""
     digest = xxhash.xxh3_64()
@@ -42,7 +47,7 @@ def cached_file(kind: str, slot: Iterable[object], state: Iterable[object], buil
     if path.is_file():
         return path
     try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        make_private(folder)
         with FileLock(folder / "lock"):
             if not path.is_file():
                 remove_partial_files(folder)

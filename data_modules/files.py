@@ -10,6 +10,7 @@ from typing import BinaryIO
 from data_modules.errors import UserError
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jfif", ".jp2", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+SCANNER_SUFFIXES = frozenset({".ndpi", ".svs", ".vsi"})
 
 
 def existing_folder(path: str | Path | None, flag: str) -> Path:

@@ -5,7 +5,7 @@ from typing import Any
 
 from data_modules.base import ImageDataModule
 from data_modules.errors import UserError, name_some
-from data_modules.files import existing_folder, find_images
+from data_modules.files import SCANNER_SUFFIXES, existing_folder, find_files, find_images
 from data_modules.groups import group_finder
 from data_modules.image_set import Record
 from data_modules.layouts import refuse_known_layout
@@ -39,13 +39,15 @@ class ImageFolder(ImageDataModule):
         root = existing_folder(self.root, "--data.root")
         refuse_known_layout(root)
         records, tiled_scale = list_images_or_tiles(root, self.group_by)
-        self.microns_per_pixel = self.microns_per_pixel or (None if self.resize else tiled_scale)
+        self.note_tiled_scale(tiled_scale)
         return records
 
 
 def list_images_or_tiles(root: Path, group_by: str) -> tuple[dict[str, list[Record]], float | None]:
     """The images by split, and their microns per pixel if `histosynth tile` wrote the folder."""
     if (manifest := read_manifest(root)) is None:
+        if slides := find_files(root, SCANNER_SUFFIXES):
+            raise UserError(f"{root} holds slides ({name_some(slides, 2)}). Cut them first, with `histosynth tile`.")
         return list_folder(root, group_by), None
     scale, splits = common_scale(root, manifest), list_folder(root / "tiles", group_by)
     return {split: [record._replace(label=None) for record in records] for split, records in splits.items()}, scale

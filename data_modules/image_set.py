@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from data_modules.images import Pixels
 from data_modules.stores import ImageStore
 
+NAMESAKES = "namesakes"
+"""Starts a group that joins files of one name, which says nothing of their patient."""
+
 
 class Record(NamedTuple):
     """One image of a data set, before it is decoded.

@@ -19,7 +19,7 @@ def write_png(path: Path, image: Pixels) -> None:
     write_png_bands(path, [image], image.shape)
 
 
-def write_png_bands(path: Path, bands: Iterable[Pixels], shape: tuple[int, ...]) -> None:
+def write_png_bands(path: Path, bands: Iterable[Pixels], shape: tuple[int, ...], description: str = "") -> None:
     """Write an image of `shape` from its horizontal bands, top first."""
     height, width, channels = shape
     # Filtered tissue has few repeats to find: run-length coding is as small as a search, and far faster.
@@ -32,6 +32,8 @@ def write_png_bands(path: Path, bands: Iterable[Pixels], shape: tuple[int, ...])
 
         file.write(b"\x89PNG\r\n\x1a\n")
         write_chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, _COLOUR_TYPES[channels], 0, 0, 0))
+        if description:
+            write_chunk(b"tEXt", b"Description\0" + description.encode("latin-1"))
         above = np.zeros(width * channels, np.uint8)
         for band in bands:
             rows = band.reshape(len(band), -1)

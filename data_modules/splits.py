@@ -17,15 +17,22 @@ SPLITS = ("train", "val", "test")
 def complete_splits(
     given: Mapping[str, Sequence[Record]], fractions: Mapping[str, float], seed: int
 ) -> dict[str, list[Record]]:
-    """Carve each missing split from the training records, in the order of `fractions`."""
+    """Carve each split that a domain lacks from its training records, in the order of `fractions`."""
     splits = {name: list(given.get(name, ())) for name in SPLITS}
     for name, fraction in fractions.items():
-        if not splits[name]:
-            splits["train"], splits[name] = _carve(splits["train"], name, fraction, seed)
+        covered = {record.domain for record in splits[name]}
+        taken = {record.group for other in ("val", "test") for record in splits[other]} - {None}
+        lacking = [record for record in splits["train"] if record.domain not in covered]
+        if lacking:
+            # Groups that another split holds are leaks, and are dropped later, unless nothing else is there.
+            held = _carve([record for record in lacking if record.group not in taken] or lacking, name, fraction, seed)
+            names = {record.name for record in held}
+            splits["train"] = [record for record in splits["train"] if record.name not in names]
+            splits[name] += held
     return splits
 
 
-def _carve(records: list[Record], name: str, fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
+def _carve(records: list[Record], name: str, fraction: float, seed: int) -> list[Record]:
     domains: dict[str, set[str]] = defaultdict(set)
     for record in records:
         domains[record.domain].add(_unit(record))
@@ -40,7 +47,7 @@ def _carve(records: list[Record], name: str, fraction: float, seed: int) -> tupl
         raise UserError(
             f"Cannot hold out a {name} split: there are too few {fix if grouped else 'images. Give at least three'}."
         )
-    return [r for r in records if _unit(r) not in held], [r for r in records if _unit(r) in held]
+    return [record for record in records if _unit(record) in held]
 
 
 def _unit(record: Record) -> str:

@@ -26,9 +26,10 @@ def test_every_recipe_comes_in_three_sizes():
 def test_larger_sizes_build(name):
     config = parse("fit", ["--config", name])
     data = build(ImageDataModule, config["data"])
-    assert config["trainer"]["max_steps"] > 0
-    assert (type(data).__name__ == "ImageFolder") == name.endswith("-small")
-    assert build(Task, config["model"]).kind == name.partition("/")[0]
+    assert config["trainer"]["max_steps"] > 0 or config["trainer"]["max_epochs"]
+    assert ("Folder" in type(data).__name__) == name.endswith("-small")
+    with torch.device("meta"):
+        assert build(Task, config["model"]).kind == name.partition("/")[0]
 
 
 @pytest.mark.parametrize("name", SMOKE)

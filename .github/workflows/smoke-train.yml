@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        recipe: [sr/fast-smoke, sr/srgan-smoke]
+        recipe: [sr/fast-smoke, synthesis/fast-smoke, stain/fast-smoke]
     env:
       RECIPE: ${{ matrix.recipe }}
     steps:

@@ -26,11 +26,15 @@ def common_scale(root: Path, manifest: dict[str, Any]) -> float | None:
     slides = manifest["slides"]
     if unfinished := [name for name, slide in slides.items() if "tiles" not in slide]:
         raise UserError(f"Tiling {unfinished[0]} into {root} did not finish. Run the same `histosynth tile` again.")
-    scales = [slide["microns_per_pixel"] for slide in slides.values()]
+    return agreed_scale([slide["microns_per_pixel"] for slide in slides.values()], f"The tiles in {root}")
+
+
+def agreed_scale(scales: list[float | None], what: str) -> float | None:
+    """The middle one of nearly equal pixel sizes, if all are known."""
     known = sorted(scale for scale in scales if scale)
     if known and known[-1] > 1.15 * known[0]:
         raise UserError(
-            f"The tiles in {root} range from {known[0]:.3g} to {known[-1]:.3g} microns per pixel. "
+            f"{what} range from {known[0]:.3g} to {known[-1]:.3g} microns per pixel. "
             "Tile the slides again at one scale, with --microns_per_pixel."
         )
     return known[len(known) // 2] if known and len(known) == len(scales) else None

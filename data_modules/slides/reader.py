@@ -9,11 +9,11 @@ import numpy as np
 import tifffile
 
 from data_modules.errors import UserError
+from data_modules.files import SCANNER_SUFFIXES
 from data_modules.images import MAX_PIXELS, Pixels, on_white
 from data_modules.slides.integrity import check_tiff, check_vsi
 
 log = logging.getLogger("histosynth")
-SCANNER_SUFFIXES = frozenset({".vsi", ".svs", ".ndpi"})
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf"})
 MAX_SIDE = 2**20
 _NOT_TISSUE = re.compile(r"(?<![a-z])(label|overview|macro|thumbnail|preview)(?![a-z])", re.IGNORECASE)

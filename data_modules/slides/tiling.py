@@ -13,12 +13,12 @@ from filelock import FileLock, Timeout
 
 from data_modules.cache import fingerprint
 from data_modules.errors import UserError, name_some, require_positive
-from data_modules.files import find_files, remove_partial_files, write_text
+from data_modules.files import SCANNER_SUFFIXES, find_files, remove_partial_files, write_text
 from data_modules.parallel import progress, threaded_map
 from data_modules.png import write_png
 from data_modules.slides.entropy import mean_entropy
 from data_modules.slides.manifest import FORMAT, read_manifest
-from data_modules.slides.reader import SCANNER_SUFFIXES, TIFF_SUFFIXES, Slide, is_slide
+from data_modules.slides.reader import TIFF_SUFFIXES, Slide, is_slide
 from data_modules.slides.view import SlideView
 
 log = logging.getLogger("histosynth")
@@ -89,14 +89,15 @@ def tile(
     return manifest
 
 
+def slides_in(folder: Path) -> list[Path]:
+    """The slides under a folder."""
+    return [file for file in find_files(folder, SCANNER_SUFFIXES | TIFF_SUFFIXES) if is_slide(file)]
+
+
 def _find_slides(given: Iterable[str | Path]) -> dict[str, Path]:
     paths: list[Path] = []
     for path in map(Path, given):
-        found = (
-            [file for file in find_files(path, SCANNER_SUFFIXES | TIFF_SUFFIXES) if is_slide(file)]
-            if path.is_dir()
-            else [path]
-        )
+        found = slides_in(path) if path.is_dir() else [path]
         if not found:
             raise UserError(f"{path} holds no slides.")
         paths += found

@@ -3,6 +3,7 @@ extends: parts/sr
 model:
   class_path: histosynth.tasks.sr.SupervisedSR
   init_args:
+    lr: 2.0e-3
     generator:
       class_path: histosynth.tasks.sr.CompactNetwork
 data:

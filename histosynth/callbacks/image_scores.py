@@ -1,6 +1,7 @@
 """Scorers that reduce each generated image to a row of numbers, and compare those with real images' rows."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +17,14 @@ from histosynth.metrics.rows import ImageRows
 from histosynth.tasks.sampling import Sampler
 
 
+class Route(NamedTuple):
+    """Which output to score, the domain whose images it is made from, and the domain that it should resemble."""
+
+    output: str = "generated"
+    source: str = "image"
+    real: str = "image"
+
+
 class ImageScorer(Scorer):
     """Gathers `describe` of the generated images: a task's samples if it draws any, else its outputs on the split.
 
@@ -23,22 +32,22 @@ class ImageScorer(Scorer):
         describe: Maps uint8 images to `columns` numbers each.
     """
 
-    def __init__(self, options: ScoreOptions, describe: Callable[[Tensor], Tensor], columns: int) -> None:
+    def __init__(self, options: ScoreOptions, describe: Callable[[Tensor], Tensor], columns: int, route: Route) -> None:
         super().__init__()
-        self.options, self.describe, self.columns = options, describe, columns
+        self.options, self.describe, self.columns, self.route = options, describe, columns, route
 
     @property
     def most(self) -> int:
         return self.options.samples if self.split == "test" else self.options.val_samples
 
     def start(self) -> None:
-        count = self.most if isinstance(self.task, Sampler) else len(self.data.splits[self.split])
+        count = self.most if isinstance(self.task, Sampler) else len(self.images(self.split, self.route.source))
         self._rows = ImageRows(count, self.columns).to(self.task.device)
         self._wanted = torch.from_numpy(np.argsort(_shuffled(count)) < self.most).to(self.task.device)
 
     def update(self, batch: Batch, outputs: dict[str, Tensor]) -> None:
-        if "generated" in outputs and (wanted := self._wanted[batch["position"]]).any():
-            self._rows.update(batch["position"][wanted], self.describe(outputs["generated"][wanted]))
+        if self.route.output in outputs and (wanted := self._wanted[batch["position"]]).any():
+            self._rows.update(batch["position"][wanted], self.describe(outputs[self.route.output][wanted]))
 
     def generated_rows(self) -> Tensor:
         """Every rank must call this, once."""
@@ -50,8 +59,8 @@ class ImageScorer(Scorer):
         return self._rows.gather()
 
     def subset(self, split: str, skip: int = 0, count: int | None = None) -> ImageSet:
-        """A seeded subset of a split, whatever the order of its files."""
-        images = self.data.splits[split]
+        """A seeded subset of a split's real images."""
+        images = self.images(split, self.route.real)
         chosen = _shuffled(len(images))[skip : skip + (count or self.most)]
         return images.select(np.sort(chosen).tolist())
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from data_modules.batches import centre_crop
 from data_modules.tensors import to_tensor
 from histosynth.callbacks.features import map_images
-from histosynth.callbacks.image_scores import ImageScorer
+from histosynth.callbacks.image_scores import ImageScorer, Route
 from histosynth.callbacks.nearest_pairs import check_memorisation
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.metrics.memorisation import SIGNATURE_LENGTH, signatures
@@ -19,7 +19,7 @@ class Memorisation(ImageScorer):
     """Runs the check on a sampler's samples in `test`."""
 
     def __init__(self, options: ScoreOptions, sheet: Path | None) -> None:
-        super().__init__(options, signatures, SIGNATURE_LENGTH)
+        super().__init__(options, signatures, SIGNATURE_LENGTH, Route())
         self.sheet = sheet
 
     def finish(self) -> Results:

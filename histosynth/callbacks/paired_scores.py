@@ -10,25 +10,36 @@ from histosynth.metrics.rows import ImageRows
 
 
 class PairedScores(Scorer):
-    """Scores `generated` against `truth`, and beside it the output named `reference`, as in `bicubic_psnr`."""
+    """Scores one of the task's outputs against another, for the images of a domain.
 
-    def __init__(self, reference: str) -> None:
+    Args:
+        reference: An output to score beside it, which gives `bicubic_psnr`, for example, and `psnr_gain`.
+    """
+
+    def __init__(
+        self, reference: str | None, domain: str = "image", output: str = "generated", truth: str = "truth"
+    ) -> None:
         super().__init__()
-        self.reference = reference
+        self.reference, self.domain, self.output, self.truth = reference, domain, output, truth
         self._reference_scores: dict[str, dict[str, float]] = {}  # By split: they never change.
 
     def start(self) -> None:
-        names = ["generated"] if self.split in self._reference_scores else ["generated", self.reference]
-        count = len(self.data.splits[self.split])
+        names = [
+            self.output,
+            *([self.reference] if self.reference and self.split not in self._reference_scores else []),
+        ]
+        count = len(self.images(self.split, self.domain))
         self._rows = {name: ImageRows(count, len(PAIRED_SCORES)).to(self.task.device) for name in names}
 
     def update(self, batch: Batch, outputs: dict[str, Tensor]) -> None:
-        for name, rows in self._rows.items():
-            if "truth" in outputs:
-                rows.update(batch["position"], paired_scores(outputs[name], outputs["truth"]))
+        for name, rows in self._rows.items() if self.domain in batch else ():
+            rows.update(batch["position"], paired_scores(outputs[name], outputs[self.truth]))
 
     def finish(self) -> Results:
-        scores, protocol = summarise_paired(self._rows["generated"].gather())
+        prefix = "" if self.output == "generated" else f"{self.output}_"
+        scores, protocol = summarise_paired(self._rows[self.output].gather(), prefix)
+        if not self.reference:
+            return Results(scores, protocol)
         reference = self._reference_scores.get(self.split)
         if reference is None:
             reference, _ = summarise_paired(self._rows[self.reference].gather(), f"{self.reference}_")

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from data_modules.base import ImageDataModule
 from data_modules.batches import Batch
+from data_modules.image_set import ImageSet
 from histosynth.callbacks.base import record
 from histosynth.hardware import full_precision
 from histosynth.metrics.results import Results
@@ -22,6 +23,9 @@ class Scorer(Callback):
 
     def __init__(self) -> None:
         self.results = Results()
+
+    def images(self, split: str, domain: str) -> ImageSet:
+        return self.data.splits[split].domains[domain]
 
     def start(self) -> None:
         """Get ready for a pass over `self.split`."""

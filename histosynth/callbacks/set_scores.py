@@ -3,7 +3,7 @@
 from data_modules.batches import class_indices
 from data_modules.image_set import ImageSet
 from histosynth.callbacks.features import cached_features, split_columns
-from histosynth.callbacks.image_scores import ImageScorer
+from histosynth.callbacks.image_scores import ImageScorer, Route
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.metrics.results import Results
 from histosynth.metrics.sets import Features, set_scores, with_reference
@@ -13,10 +13,13 @@ from histosynth.tasks.sampling import Sampler
 
 
 class SetScores(ImageScorer):
-    """All set scores from one pass of one extractor, each beside its value for real images."""
+    """All set scores from one pass of one extractor, each beside its value for real images.
 
-    def __init__(self, options: ScoreOptions, extractor: Extractor) -> None:
-        super().__init__(options, extractor, extractor.columns)
+    Outputs other than `generated` get their name as a prefix.
+    """
+
+    def __init__(self, options: ScoreOptions, extractor: Extractor, route: Route) -> None:
+        super().__init__(options, extractor, extractor.columns, route)
         self.extractor = extractor
         self._references: dict[str, Results | None] = {}  # By split: they never change.
 
@@ -25,6 +28,8 @@ class SetScores(ImageScorer):
         against = "train" if self.options.against == "train" else self.split
         real_images = self.subset(against)
         real = self._features(real_images)
+        if self.route.output != "generated":
+            return Results(set_scores(generated, real, suffix, f"{self.route.output}_").scores)
         results = set_scores(generated, real, suffix)
         results.protocol |= self.extractor.protocol | {
             "real_split": against,

@@ -49,6 +49,14 @@ def generate(arguments: Namespace, flags: list[str]) -> None:
     print(f"Wrote {arguments.count} synthetic image(s) to {arguments.out}")
 
 
+def translate(arguments: Namespace, flags: list[str]) -> None:
+    """Restain images or a slide with a trained model. The result is not for diagnosis."""
+    model = _load(arguments, "stain")
+    edit = [strength for strengths in arguments.edit or () for strength in strengths]
+    _convert(arguments, model.translate_files, model.translate_slide, reverse=arguments.reverse, edit=edit)
+    print("A virtual stain is not for diagnosis." + (" Editing can paint in cells that do not exist." if edit else ""))
+
+
 def upscale(arguments: Namespace, flags: list[str]) -> None:
     """Enlarge images or a slide with a trained model."""
     model = _load(arguments, "sr")

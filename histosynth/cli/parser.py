@@ -51,12 +51,17 @@ def build_parser() -> ArgumentParser:
     generate.add_argument("--batch_size", type=int, help="images handed on at once; it changes no pixel")
     _add_output(generate, "a folder")
 
+    translate = command(commands.translate)
+    _add_run(translate)
+    translate.add_argument("--reverse", action="store_true", help="from the target stain to the source stain")
+    translate.add_argument(
+        "--edit", nargs="+", type=_numbers, metavar="STRENGTH", help="xAI-CycleGAN: -3 to 3 for each SeFa direction"
+    )
+    _add_conversion(translate)
+
     upscale = command(commands.upscale)
     _add_run(upscale, "a run folder (its best checkpoint), a checkpoint, or `bicubic`")
-    upscale.add_argument("input", metavar="INPUT", help="an image, a folder searched recursively, or a slide")
-    upscale.add_argument("--tile", type=int, help="side of the input tiles; it sets memory use, not the result")
-    _add_output(upscale, "a folder, or a .png file for one image, or a .tif file for a slide")
-    _add_slide_output(upscale)
+    _add_conversion(upscale)
 
     tile = command(commands.tile)
     tile.add_argument("slides", nargs="+", metavar="SLIDE", help="a slide, or a folder of slides")
@@ -108,7 +113,14 @@ def _add_slide_input(parser: ArgumentParser, scale_meaning: str) -> None:
     parser.add_argument("--scene", help="number or name of the slide's scan (default: the largest)")
 
 
-def _add_slide_output(parser: ArgumentParser) -> None:
+def _numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",") if part.strip()]
+
+
+def _add_conversion(parser: ArgumentParser) -> None:
+    parser.add_argument("input", metavar="INPUT", help="an image, a folder searched recursively, or a slide")
+    parser.add_argument("--tile", type=int, help="side of the tiles that an image is processed in")
+    _add_output(parser, "a folder, or a .png file for one image, or a .tif file for a slide")
     _add_slide_input(parser, "the scale at which to read a slide (default: the model's, else the finest)")
     parser.add_argument("--layout", choices=["openslide", "ome"], help="of the pyramid (default: openslide)")
     parser.add_argument("--compression", choices=["jpeg", "deflate"], help="of the pyramid (default: jpeg)")

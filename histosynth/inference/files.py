@@ -5,9 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from data_modules.errors import UserError
+from data_modules.images import read_image
 from data_modules.parallel import progress, threaded_map
+from data_modules.png import write_png_bands
+from data_modules.tensors import to_pixels, to_tensor
+from histosynth.inference.outputs import plan_outputs
 
 
 @contextmanager
@@ -22,12 +27,24 @@ def one_core_per_item(items: int, device: torch.device) -> Iterator[int]:
         torch.set_num_threads(threads)
 
 
-def convert_files(convert: Callable[[Path, Path], None], plan: dict[Path, Path], device: torch.device) -> list[Path]:
-    """Convert each input to its output. Bad inputs are reported together, after all the good ones are done."""
+def convert_images(
+    bands: Callable[[Tensor], Iterator[Tensor]],
+    scale: int,
+    description: str,
+    source: str | Path,
+    out: str | Path,
+    overwrite: bool,
+    device: torch.device,
+) -> list[Path]:
+    """Write each image under `source` as the `bands` of its result. Bad inputs are reported after the good are done."""
+    plan = plan_outputs(Path(source), Path(out), overwrite)
 
     def attempt(file: Path) -> str | None:
         try:
-            convert(file, plan[file])
+            image = to_tensor(read_image(file))[None]
+            shown = progress(bands(image), file.name, unit="band", leave=False)
+            shape = (image.shape[2] * scale, image.shape[3] * scale, 3)
+            write_png_bands(plan[file], (to_pixels(band[0]) for band in shown), shape, description)
         except UserError as error:
             return str(error)
         return None

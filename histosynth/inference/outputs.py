@@ -4,8 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from data_modules.errors import UserError, name_some
-from data_modules.files import find_files, find_images
-from data_modules.slides.reader import SCANNER_SUFFIXES
+from data_modules.files import SCANNER_SUFFIXES, find_files, find_images
 
 
 def plan_outputs(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:

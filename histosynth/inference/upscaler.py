@@ -8,20 +8,17 @@ import torch
 from torch import Tensor
 
 from data_modules.errors import UserError, require_positive
-from data_modules.images import read_image
-from data_modules.parallel import progress
 from data_modules.phantoms.tissue import draw_tissue
-from data_modules.png import write_png_bands
 from data_modules.tensors import require_rgb_bytes, to_pixels, to_tensor
-from histosynth.inference.files import convert_files
+from histosynth.inference.files import convert_images
 from histosynth.inference.model import Model
-from histosynth.inference.outputs import plan_outputs
 from histosynth.inference.slides import LocalFunction, SlideOptions, convert_slide
 from histosynth.nn.pixels import from_unit, to_unit
 from histosynth.nn.tiling import tiled_bands
 from histosynth.tasks.sr import SuperResolution
 
 TILE = 256
+NOTICE = "Enlarged by histosynth. The added detail is computed, not scanned. Not for diagnosis."
 
 
 class Upscaler(Model):
@@ -48,14 +45,9 @@ class Upscaler(Model):
     ) -> list[Path]:
         """Enlarge an image, or a folder of them, to PNGs under `out`. Return the files written."""
         require_positive(tile=tile)
-
-        def convert(file: Path, output: Path) -> None:
-            image = to_tensor(read_image(file))[None]
-            height, width = (length * self.scale for length in image.shape[-2:])
-            bands = progress(self._bands(image, tile), file.name, total=-(-image.shape[-2] // tile), leave=False)
-            write_png_bands(output, (to_pixels(band[0]) for band in bands), (height, width, 3))
-
-        return convert_files(convert, plan_outputs(Path(source), Path(out), overwrite), self.device)
+        return convert_images(
+            lambda image: self._bands(image, tile), self.scale, NOTICE, source, out, overwrite, self.device
+        )
 
     def upscale_slide(self, source: str | Path, out: str | Path, overwrite: bool = False, **options: Any) -> Path:
         """Enlarge a slide to a pyramidal TIFF, and return its path. `options` are those of `SlideOptions`."""
@@ -67,11 +59,12 @@ class Upscaler(Model):
             lambda pixels: to_pixels(self.upscale(to_tensor(pixels), max(pixels.shape))),
             self.scale,
             self.task.reach,
-            self.microns_per_pixel and self.microns_per_pixel * self.scale,
-            f"Enlarged {self.scale} times by histosynth. The added detail is computed, not scanned. Not for diagnosis.",
-            self.device,
+            NOTICE,
         )
-        return convert_slide(function, Path(source), Path(out), SlideOptions(**options), overwrite)
+        microns = self.microns_per_pixel and self.microns_per_pixel * self.scale
+        return convert_slide(
+            lambda view: function, microns, Path(source), Path(out), SlideOptions(**options), overwrite, self.device
+        )
 
     def _bands(self, images: Tensor, tile: int) -> Iterator[Tensor]:
         def enlarge(piece: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from data_modules.errors import UserError
 from histosynth.hardware import keep_freed_memory
 from histosynth.inference.generator import ImageGenerator
 from histosynth.inference.model import Model, Precision
+from histosynth.inference.translator import Translator
 from histosynth.inference.upscaler import Upscaler
 from histosynth.runs.checkpoint import Checkpoint
 from histosynth.runs.folder import best_checkpoint
@@ -15,7 +16,7 @@ from histosynth.runs.settings import build
 from histosynth.tasks import Task
 from histosynth.tasks.sr import Bicubic
 
-_MODELS: dict[str, type[Model]] = {"sr": Upscaler, "synthesis": ImageGenerator}
+_MODELS: dict[str, type[Model]] = {"sr": Upscaler, "stain": Translator, "synthesis": ImageGenerator}
 
 
 def load(
@@ -30,7 +31,7 @@ def load(
         trust: Modules of your own that the run may import.
 
     Returns:
-        The task's model: an `Upscaler` or an `ImageGenerator`.
+        The task's model: an `Upscaler`, a `Translator` or an `ImageGenerator`.
     """
     keep_freed_memory()
     if run == "bicubic":

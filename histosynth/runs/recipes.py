@@ -106,6 +106,8 @@ def _unfold(path: Path) -> list[dict[str, Any]]:
             raise UserError(f"{path} extends itself, or more than {MAX_CONFIG_DEPTH} files.")
         file = waiting.pop()
         layers.insert(0, read_config(file))
+        if file.parent.parent == _folder() and file.parent.name != _PARTS:
+            layers[0]["recipe"] = f"{file.parent.name}/{file.stem}"
         bases = layers[0].pop("extends", None) or []
         waiting += [_locate(str(base), file.parent) for base in (bases if isinstance(bases, list) else [bases])]
     return layers

@@ -2,6 +2,7 @@
 
 from data_modules.base import ImageDataModule
 from data_modules.errors import UserError
+from histosynth.callbacks.image_scores import Route
 from histosynth.callbacks.memorisation import Memorisation
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.callbacks.paired_scores import PairedScores
@@ -9,12 +10,14 @@ from histosynth.callbacks.quality_scores import QualityScores
 from histosynth.callbacks.scoring import Scorer
 from histosynth.callbacks.set_scores import SetScores
 from histosynth.callbacks.single_image import SingleImageScores
+from histosynth.callbacks.stain_checks import StainChecks
 from histosynth.metrics.sets import SET_SCORES
 from histosynth.nn.extractors import CANONICAL, Extractor
 from histosynth.runs.folder import RunFolder
 from histosynth.runs.settings import Config
 from histosynth.tasks import Task
 from histosynth.tasks.sampling import Sampler
+from histosynth.tasks.stain import StainTranslation
 
 
 class Scoring:
@@ -46,16 +49,30 @@ class Scoring:
         real = "train" if self.options.against == "train" else split
         for name in {real} if isinstance(self.task, Sampler) else {real, split}:
             if min(map(len, data.splits[name].domains.values())) < 2:
-                raise UserError(f"FID needs at least 2 real images, but the {name} split has 1. Give more images.")
+                raise UserError(f"FID needs 2 or more real images, and the {name} split has 1. Give it more.")
 
-    def for_validation(self) -> list[Scorer]:
-        scorers: list[Scorer] = [PairedScores(reference="bicubic")] if self.task.kind == "sr" else []
-        return [*scorers, SetScores(self.options, self.extractor)] if self.extractor else scorers
+    def for_validation(self, data: ImageDataModule) -> list[Scorer]:
+        task, routes = self.task, [self._route]
+        scorers: list[Scorer] = [PairedScores("bicubic")] if task.kind == "sr" else []
+        if isinstance(task, StainTranslation):
+            scorers.append(StainChecks(task.colours["target"][0][1:]))
+            if data.splits["test"].domains["source"].shapes[0, 2] == 6:
+                scorers.append(PairedScores("reinhard", "source"))
+            if task.reverse_generator:
+                scorers.append(PairedScores(None, "source", output="cycle", truth="input"))
+                routes.append(Route("reverse", "target", "source"))
+        return scorers + [SetScores(self.options, self.extractor, route) for route in routes if self.extractor]
 
-    def for_test(self, folder: RunFolder | None) -> list[Scorer]:
-        scorers = self.for_validation()
+    def for_test(self, data: ImageDataModule, folder: RunFolder | None) -> list[Scorer]:
+        scorers = self.for_validation(data)
+        if isinstance(self.task, StainTranslation) and self.extractor:
+            scorers.append(SetScores(self.options, self.extractor, self._route._replace(output="reinhard")))
         if self.single_image.functions:
-            scorers.append(QualityScores(self.options, self.single_image))
+            scorers.append(QualityScores(self.options, self.single_image, self._route))
         if isinstance(self.task, Sampler):
             scorers.append(Memorisation(self.options, folder.path / "nearest.png" if folder else None))
         return scorers
+
+    @property
+    def _route(self) -> Route:
+        return Route("generated", "source", "target") if isinstance(self.task, StainTranslation) else Route()

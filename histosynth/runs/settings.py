@@ -37,8 +37,11 @@ _BUILT_IN = (
     "data_modules.pcam",
     "data_modules.pcam200",
     "data_modules.sicapv2",
-    "data_modules.tissue_phantoms",
+    "data_modules.stain_phantoms",
+    "data_modules.unpaired_folders",
+    "data_modules.vsi_tiles",
     "histosynth.tasks.sr",
+    "histosynth.tasks.stain",
     "histosynth.tasks.synthesis",
 )
 _TRAINER_DEFAULTS = {"devices": 1, "num_sanity_val_steps": 0, "check_val_every_n_epoch": None, "benchmark": True}
@@ -67,6 +70,7 @@ class _Parser(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--run_dir", type=str | None, help="The run folder. By default, a new one under runs/.")
+        parser.add_argument("--recipe", type=str | None, help="The recipe that the run derives from; only a label.")
         parser.add_class_arguments(ScoreOptions, "scores")
         parser.add_class_arguments(CheckpointOptions, "checkpoint")
         parser.add_class_arguments(WandbOptions, "wandb")
@@ -194,7 +198,9 @@ def _short_errors(parser: ArgumentParser) -> Iterator[None]:
 
 def _hint(message: str, parser: ArgumentParser) -> str:
     if "data" in message and re.search(r"\broot\b", message):
-        return ". To train on a folder, add --data ImageFolder."
+        return ". To train on a folder, add --data ImageFolder. Two stains take --data.source and --data.target."
+    if "data" in message and re.search(r"\b(source|target)\b", message):
+        return ". To train on two folders, add --data UnpairedFolders."
     if unknown := re.search(r"arguments: (--[\w.-]+)", message):
         close = difflib.get_close_matches(unknown[1], list(parser._option_string_actions), n=1)
         return f". Did you mean {close[0]}?" if close else ""

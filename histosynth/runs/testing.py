@@ -52,7 +52,7 @@ def score(config: Config, checkpoint: Checkpoint, folder: RunFolder | None) -> R
         del data.splits["train"]  # It is not what the run trained on, so it is no reference.
     scoring = Scoring(task, config)
     scoring.check(data, "test")
-    scorers = scoring.for_test(folder)
+    scorers = scoring.for_test(data, folder)
     flags = trainer_arguments(config) | {"precision": 32, "enable_checkpointing": None}
     source = str(checkpoint.path.absolute())
     job = {"command": "test", "config": config, "folder": str(folder.path if folder else ""), "checkpoint": source}

@@ -1,6 +1,7 @@
 """`fit` and `resume`."""
 
 import logging
+import re
 import secrets
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -118,7 +119,7 @@ def _new_folder(config: Config, run_dir: str | Path | None) -> RunFolder:
     flagged = config.pop("run_dir")
     if not (chosen := run_dir or flagged):
         parent = Path(config["trainer"]["default_root_dir"] or "runs")
-        return RunFolder.fresh(parent, config["model"]["class_path"].rpartition(".")[2].lower())
+        return RunFolder.fresh(parent, re.sub(r"\W+", "-", config["recipe"] or "run"))
     folder = RunFolder(Path(chosen).expanduser())
     if is_first_rank():
         folder.require_unused()
@@ -165,7 +166,7 @@ def _check_continuation(checkpoint: Checkpoint, config: Config, data: ImageDataM
 def _callbacks(config: Config, folder: RunFolder, data: ImageDataModule, task: Task) -> list[Callback]:
     losses, scoring = Losses(), Scoring(task, config)
     scoring.check(data, "val")
-    scorers, monitor = scoring.for_validation(), f"val/{scoring.monitor}"
+    scorers, monitor = scoring.for_validation(data), f"val/{scoring.monitor}"
     options, header = CheckpointOptions(**config["checkpoint"]), make_header(config, data)
     checkpoints = Checkpoints(folder.checkpoints, options, monitor, losses, header)
     callbacks = [Throughput(), losses, *scorers, SampleGrids(folder.samples, data), checkpoints]

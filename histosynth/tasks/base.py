@@ -23,7 +23,7 @@ class Task(LightningModule):
     """Wires networks and losses to the shared training step.
 
     A subclass builds all its networks in `__init__`, calls `set_generator`, and states its optimisers and updates.
-    Anything that changes over a run must be a function of the step, or live in the `state_dict`.
+    Anything that changes over a run must be a function of the step, or be in the `state_dict` or `rank_state`.
     """
 
     kind: ClassVar[str]
@@ -99,6 +99,13 @@ class Task(LightningModule):
         """How the scored images were made."""
         return {}
 
+    def rank_state(self) -> dict[str, Any]:
+        """Plain values and CPU tensors that differ between ranks, such as a replay buffer, for the checkpoint."""
+        return {}
+
+    def load_rank_state(self, state: dict[str, Any]) -> None:
+        """Restore what `rank_state` returned."""
+
     # What it gets.
 
     def set_generator(self, generator: nn.Module, average_power: float | None = None, average_decay: float = 1) -> None:
@@ -157,12 +164,16 @@ class Task(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         del checkpoint["loops"]
+        checkpoint["rank_states"] = [self.rank_state()] * self.trainer.world_size
+        if self.trainer.world_size > 1:
+            torch.distributed.all_gather_object(checkpoint["rank_states"], checkpoint["rank_states"][0])
         checkpoint["optimizer_types"] = [type(optimizer).__name__ for optimizer in self.stepper.optimizers.values()]
         checkpoint["scalers"] = {name: scaler.state_dict() for name, scaler in self.stepper.scalers.items()}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         set_clock(self.trainer, checkpoint["global_step"])
         self._restored_scalers = checkpoint["scalers"]
+        self.load_rank_state(checkpoint["rank_states"][self.global_rank % len(checkpoint["rank_states"])])
 
 
 def _keep_settings(optimizer: Optimizer, state: dict[str, Any]) -> dict[str, Any]:

@@ -33,10 +33,10 @@ class SupervisedSR(SuperResolution):
         self,
         generator: nn.Module,
         optimizer: Literal["soap", "adam"] = "soap",
-        lr: float = 6e-3,
+        lr: float = 5e-3,
         warmup_steps: int = 20,
         decay_after: int | None = 200,
-        average_power: float | None = 7,
+        average_power: float | None = 4,
     ) -> None:
         super().__init__()
         require_positive(lr=lr, decay_after=decay_after)

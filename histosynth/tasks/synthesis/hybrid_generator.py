@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from histosynth.hardware import no_autocast
+from histosynth.nn.layers import enlarge
 from histosynth.tasks.synthesis.filters import blurred_doubling
-from histosynth.tasks.synthesis.layers import enlarge
 from histosynth.tasks.synthesis.mapping import Mapping
 from histosynth.tasks.synthesis.spectral_fusion import CrossAttentionFusion, SpectralFilter
 from histosynth.tasks.synthesis.window_attention import AttentionBlock, plain_linear

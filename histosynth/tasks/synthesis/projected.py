@@ -1,22 +1,17 @@
 """`synthesis/fast`."""
 
-import torch
-from torch import Tensor
 from torch.optim import Optimizer
 
 from data_modules.base import ImageDataModule
-from data_modules.batches import Batch
 from data_modules.errors import UserError, require_positive
-from histosynth.nn.adversarial import hinge_loss
+from histosynth.nn.feature_discriminator import FeatureDiscriminator
 from histosynth.nn.schedules import warm_then_root_decay
 from histosynth.nn.soap import Soap
 from histosynth.tasks.step import Update
 from histosynth.tasks.synthesis.base import Synthesis
-from histosynth.tasks.synthesis.feature_discriminator import FeatureDiscriminator
 from histosynth.tasks.synthesis.texture_generator import TextureGenerator
-from histosynth.tasks.synthesis.views import random_views
 
-_WARMUP_STEPS, _RANGE_WEIGHT, _CALIBRATION_PIXELS = 20, 10, 2**20
+_WARMUP_STEPS = 20
 
 
 class ProjectedGAN(Synthesis):
@@ -60,18 +55,15 @@ class ProjectedGAN(Synthesis):
             most = size.bit_length() - 2
             raise UserError(f"widths and feature_channels must list positive numbers; {size} px allow {most} widths.")
         self.lr, self.discriminator_lr, self.decay_after = lr, discriminator_lr, decay_after
-        self.colour_augmentation, self.training_features = colour_augmentation, backbone
+        self.training_features = backbone
         self.set_generator(TextureGenerator(size, widths, len(self.classes)), average_power)
         self.discriminator = FeatureDiscriminator(
-            backbone, backbone_weights, feature_channels, head_width, len(self.classes)
+            backbone, backbone_weights, feature_channels, head_width, len(self.classes), colour_augmentation
         )
 
     def load_for_training(self, data: ImageDataModule) -> None:
         super().load_for_training(data)
-        batches = data.training_batches()
-        steps = range(max(1, min(16, _CALIBRATION_PIXELS // self.size**2 // batches.size)))
-        views = [random_views(self.prepare(batches[step])["real"], colour=0)[0] for step in steps]
-        self.discriminator.calibrate(torch.cat(views))
+        self.discriminator.calibrate(self.prepare(batch)["real"] for batch in data.training_batches())
 
     def build_optimizers(self) -> dict[str, Optimizer]:
         return {
@@ -83,32 +75,7 @@ class ProjectedGAN(Synthesis):
         return warm_then_root_decay(step, _WARMUP_STEPS, self.decay_after)
 
     def updates(self, step: int) -> list[Update]:
-        return [Update("generator", self._generator_loss), Update("discriminator", self._discriminator_loss)]
-
-    def _generator_loss(self, batch: Batch) -> dict[str, Tensor]:
-        fake = self.draw(batch)
-        images, batch["views"] = random_views(fake, self.colour_augmentation)
-        features = self.discriminator.features(images)
-        batch |= {f"features {depth}": maps.detach() for depth, maps in enumerate(features)}  # They serve both updates.
-        logits = self.discriminator(features, batch["views"], batch.get("label"))
-        return {
-            "generator": -_total([head.mean() for head in logits]),
-            "out_of_range": _RANGE_WEIGHT * (fake.abs() - 1).relu().mean(),
-        }
-
-    def _discriminator_loss(self, batch: Batch) -> dict[str, Tensor]:
-        images, views = random_views(batch["real"], self.colour_augmentation)
-        both = [
-            torch.cat([batch[f"features {depth}"], maps])
-            for depth, maps in enumerate(self.discriminator.features(images))
+        return [
+            Update("generator", lambda batch: self.discriminator.generator_loss(self.draw(batch), batch)),
+            Update("discriminator", lambda batch: self.discriminator.own_loss(batch["real"], batch)),
         ]
-        labels = batch["label"].repeat(2) if self.classes else None
-        logits = [head.chunk(2) for head in self.discriminator(both, torch.cat([batch["views"], views]), labels)]
-        return {
-            "discriminator_fake": _total([hinge_loss(fake, real=False) for fake, _ in logits]),
-            "discriminator_real": _total([hinge_loss(real, real=True) for _, real in logits]),
-        }
-
-
-def _total(terms: list[Tensor]) -> Tensor:
-    return torch.stack(terms).sum()

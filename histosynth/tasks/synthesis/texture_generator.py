@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from histosynth.tasks.synthesis.layers import enlarge, he_conv
+from histosynth.nn.layers import enlarge, he_conv
 from histosynth.tasks.synthesis.mapping import Mapping
 
 _LATENT, _STYLE, _LAYOUT_CHANNELS, _NOISE_CHANNELS = 64, 128, 16, 4
@@ -42,10 +43,11 @@ class TextureGenerator(nn.Module):
         super().__init__()
         self.size = size
         self.sides = [math.ceil(size / 2 ** len(widths)) << stage for stage in range(len(widths))]
+        self.noise_sides = [self.sides[0], *self.sides, 2 * self.sides[-1] + 4]
+        channels = [_LAYOUT_CHANNELS, *[_NOISE_CHANNELS] * len(widths), 1]
         self.latent_parts = [
             _LATENT,
-            _LAYOUT_CHANNELS * self.sides[0] ** 2,
-            *(_NOISE_CHANNELS * side**2 for side in self.sides),
+            *(count * side**2 for count, side in zip(channels, self.noise_sides, strict=True)),
         ]
         self.latent_size = sum(self.latent_parts)
         self.mapping = Mapping(_LATENT, _STYLE, depth=2, classes=classes, rate=_MAPPING_RATE)
@@ -54,17 +56,20 @@ class TextureGenerator(nn.Module):
         self.narrowings = nn.ModuleList(he_conv(*pair, 1, gain=0.7) for pair in itertools.pairwise(widths))
         top = max(4, widths[-1] // 2)
         self.top = nn.Sequential(nn.BatchNorm2d(widths[-1], affine=False), he_conv(widths[-1], top))
+        self.grain_gain = nn.Parameter(0.2 * torch.randn(top, 1, 1))
         self.to_rgb = he_conv(top, 3, gain=0.2)
         self.to_rgb.get_parameter("bias").data = self.to_rgb.weight.new_tensor(_TISSUE_COLOUR) / _OUTPUT_GAIN
 
     def forward(self, latents: Tensor, labels: Tensor | None = None, truncation: float = 1.0) -> Tensor:
         latent, *flat = latents.split(self.latent_parts, dim=1)
-        layout, *noises = (
+        layout, *noises, grain = (
             noise.unflatten(1, (side, side, -1)).permute(0, 3, 1, 2)
-            for noise, side in zip(flat, [self.sides[0], *self.sides], strict=True)
+            for noise, side in zip(flat, self.noise_sides, strict=True)
         )
         styles, maps = _STYLE_GAIN * self.mapping(latent, labels, truncation), self.layout(layout)
         for index, (stage, noise) in enumerate(zip(self.stages, noises, strict=True)):
             maps = stage(enlarge(self.narrowings[index - 1](maps)) if index else maps, styles, noise)
-        images = self.to_rgb(F.leaky_relu(enlarge(self.top(maps)), 0.2))
-        return _OUTPUT_GAIN * images[..., : self.size, : self.size].float()
+        # A margin keeps the last layer's padding out of the picture. Without noise of its own, grain becomes hatching.
+        maps = enlarge(F.pad(self.top(maps), [1] * 4, "replicate"))
+        images = self.to_rgb(F.leaky_relu(maps.addcmul(grain.to(maps.dtype), self.grain_gain.to(maps.dtype)), 0.2))
+        return _OUTPUT_GAIN * images[..., 2 : 2 + self.size, 2 : 2 + self.size].float()

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
 
 from histosynth.hardware import no_autocast
+from histosynth.nn.layers import spectral_norms_in_fp32
 from histosynth.tasks.synthesis.filters import blur, blurred_halving, haar
 from histosynth.tasks.synthesis.hybrid_generator import stage_sides
-from histosynth.tasks.synthesis.layers import spectral_norms_in_fp32
 
 _BANDS, _LARGEST_GROUP = 12, 4
 

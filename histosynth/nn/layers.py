@@ -1,4 +1,4 @@
-"""Small parts that the synthesis networks share."""
+"""Small parts that several networks share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

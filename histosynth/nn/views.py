@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from histosynth.tasks.synthesis.layers import enlarge
+from histosynth.nn.layers import enlarge
 
 VIEWS = 2
 _SHIFT = 4
