@@ -108,13 +108,13 @@ class RawStore:
         self.index: NDArray[Any] = np.load(cached_file("index", slot, state, build))
 
     def __getitem__(self, row: int) -> Pixels:
-        number, position = self._places[row].tolist()
-        array = self._arrays[number]
-        if number not in self._files:
-            self._files[number] = array.path.open("rb", buffering=0)
-        image = np.empty(array.shape, np.uint8)
-        if os.preadv(self._files[number].fileno(), [image.data], array.offset + position * image.size) != image.size:
-            raise UserError(f"{array.path} is truncated. Download it again.")
+        number = self._places.item(row, 0)
+        path, offset, _, shape = self._arrays[number]
+        if (file := self._files.get(number)) is None:
+            file = self._files[number] = path.open("rb", buffering=0)
+        image = np.empty(shape, np.uint8)
+        if os.preadv(file.fileno(), (image,), offset + self._places.item(row, 1) * image.size) != image.size:  # type: ignore[arg-type]
+            raise UserError(f"{path} is truncated. Download it again.")
         return image
 
     def __getstate__(self) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class ImageSet:
         return len(self.records)
 
     def __getitem__(self, position: int) -> Pixels:
-        return self.store[int(self.rows[position])]
+        return self.store[self.rows.item(position)]
 
     def select(self, positions: Iterable[int]) -> "ImageSet":
         chosen = list(positions)

@@ -1,5 +1,6 @@
 """Opening the right scene of a slide. Labels and overviews, which may name the patient, are never read."""
 
+import itertools
 import logging
 import re
 from pathlib import Path
@@ -93,8 +94,9 @@ class Slide:
         else:
             level, (width, height) = len(self.levels) - 1, self.levels[-1]
             places = [(width * x // 7, height * y // 7) for x in range(7) for y in range(7)]
-            patches = [self.read(level, x, y, min(16, width - x), min(16, height - y)) for x, y in places]
-            if np.percentile([patch.mean() for patch in patches], 75) >= _DARKEST_BRIGHTFIELD:
+            patches = (self.read(level, x, y, min(16, width - x), min(16, height - y)) for x, y in places)
+            bright = (patch for patch in patches if patch.mean() >= _DARKEST_BRIGHTFIELD)
+            if next(itertools.islice(bright, len(places) // 4, None), None) is not None:
                 return
             found = "is mostly black"
         raise UserError(

@@ -22,7 +22,7 @@ from data_modules.slides.reader import TIFF_SUFFIXES, Slide, is_slide
 from data_modules.slides.view import SlideView
 
 log = logging.getLogger("histosynth")
-_THUMBNAIL_SIDE, _KEPT_COLOUR = 1536, (0, 150, 0)
+_THUMBNAIL_SIDE, _LARGEST_CELL, _KEPT_COLOUR = 1536, 32, (0, 150, 0)
 
 
 def tile(
@@ -59,9 +59,13 @@ def tile(
     if downsample and microns_per_pixel:
         raise UserError("Give --downsample or --microns_per_pixel, not both.")
 
+    checked: set[Path] = set()
+
     def open_view(path: Path) -> SlideView:
         slide = Slide(path, scene, slide_microns_per_pixel)
-        slide.require_brightfield()
+        if path not in checked:
+            slide.require_brightfield()
+            checked.add(path)
         return SlideView.at(slide, microns_per_pixel) if microns_per_pixel else SlideView(slide, downsample or 4)
 
     out, paths = Path(out), _find_slides([slides] if isinstance(slides, str | Path) else slides)
@@ -141,7 +145,7 @@ def _cut(view: SlideView, out: Path, name: str, size: int, min_entropy: float) -
     """Write a slide's tiles and thumbnail. Each finished row goes into a journal, with its strip of the thumbnail."""
     view.slide.announce()
     folder, columns, rows = out / "tiles" / name, view.width // size, view.height // size
-    cell = min(size, max(4, _THUMBNAIL_SIDE // max(rows, columns, 1)))
+    cell = min(size, _LARGEST_CELL, max(4, _THUMBNAIL_SIDE // max(rows, columns, 1)))
     folder.mkdir(exist_ok=True)
     remove_partial_files(folder)
 
@@ -149,7 +153,8 @@ def _cut(view: SlideView, out: Path, name: str, size: int, min_entropy: float) -
         top, left = (index * size for index in place)
         pixels = view.read(left, top, size, size)
         small = cv2.resize(pixels, (cell, cell), interpolation=cv2.INTER_AREA)
-        if (entropy := mean_entropy(pixels, min_entropy)) <= min_entropy:
+        entropy = mean_entropy(pixels, min_entropy, lambda: view.read_from_finer_level(left, top, size))
+        if entropy <= min_entropy:
             return None, small
         x, y = round(left * view.downsample), round(top * view.downsample)
         write_png(folder / (file := f"{name}_x{x}_y{y}.png"), pixels)

@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -21,7 +22,7 @@ class SlideView:
 
     def __init__(self, slide: Slide, downsample: float = 1) -> None:
         self.slide = slide
-        factors = [_factor(slide.levels[0], size) for size in slide.levels]
+        self._factors = factors = [_factor(slide.levels[0], size) for size in slide.levels]
         fine_enough = [level for level, factor in enumerate(factors) if factor <= downsample * (1 + _SAME_SCALE)]
         self._level = max(fine_enough, key=factors.__getitem__, default=0)
         self._ratio = downsample / factors[self._level]
@@ -59,6 +60,14 @@ class SlideView:
         source = Image.fromarray(self.slide.read(self._level, *start.tolist(), *(end - start).tolist()))
         inner = np.minimum(box - np.tile(start, 2), np.tile(end - start, 2)).tolist()
         return np.array(source.resize((width, height), Image.Resampling.BILINEAR, box=tuple(inner)))
+
+    def read_from_finer_level(self, left: int, top: int, side: int) -> Pixels:
+        """A square averaged from a level up to four times finer, and so without this level's compression noise."""
+        level = min(range(self._level + 1), key=lambda at: abs(self.downsample / self._factors[at] - 4))
+        ratio, (width, height) = self.downsample / self._factors[level], self.slide.levels[level]
+        x, y, span = (round(length * ratio) for length in (left, top, side))
+        source = self.slide.read(level, x, y, min(span, width - x), min(span, height - y))
+        return cv2.resize(source, (side, side), interpolation=cv2.INTER_AREA)  # type: ignore[return-value]
 
 
 def _factor(finest: tuple[int, int], level: tuple[int, int]) -> float:

@@ -4,5 +4,5 @@ model:
 data:
   init_args: {batch_size: 8}
 trainer:
-  max_steps: 9000
-  val_check_interval: 4500
+  max_steps: 7000
+  val_check_interval: 3500

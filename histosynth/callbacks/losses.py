@@ -38,7 +38,7 @@ class Losses(Callback):
         module = trainer.lightning_module
         watched = {f"The loss `{name}`": value for name, value in self._worst.items()}
         if weights and (tensors := [t for t in module.state_dict().values() if t.is_floating_point() and t.numel()]):
-            watched["A weight"] = torch.stack([tensor.abs().max().float() for tensor in tensors]).max()
+            watched["A weight"] = torch.stack([tensor.sum(dtype=torch.float32) for tensor in tensors]).sum()
         if not watched:
             return
         faults = trainer.strategy.reduce((~torch.stack(list(watched.values())).isfinite()).float(), reduce_op="sum")

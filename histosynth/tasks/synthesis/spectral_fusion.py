@@ -42,7 +42,7 @@ class CrossAttentionFusion(nn.Module):
     def forward(self, spatial: Tensor, spectral: Tensor) -> Tensor:
         queries = _tokens(self.query(torch.cat([spatial, spectral], dim=1)))
         read = [
-            F.scaled_dot_product_attention(queries, _tokens(key(branch)), _tokens(value(branch)))
+            _attend(queries, _tokens(key(branch)), _tokens(value(branch)))
             for branch, key, value in zip((spatial, spectral), self.keys, self.values, strict=True)
         ]
         from_spatial, from_spectral = (
@@ -53,3 +53,9 @@ class CrossAttentionFusion(nn.Module):
 
 def _tokens(maps: Tensor) -> Tensor:
     return maps.permute(0, 2, 3, 1).flatten(1, 2)[:, None].contiguous()
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    if queries.device.type == "cpu" and queries.dtype == torch.bfloat16:  # There the fused kernel is slower.
+        return ((queries * queries.shape[-1] ** -0.5) @ keys.mT).softmax(-1) @ values
+    return F.scaled_dot_product_attention(queries, keys, values)
