@@ -16,8 +16,8 @@ from data_modules.png import write_png
 from histosynth.callbacks.csv_sink import read_metrics
 
 _SIDE = 96
-_SHOWN = ("kid", "reinhard_kid", "real_kid", "mae", "reinhard_mae", "positives", "chroma", "lumin", "glass", "stain")
-_PHANTOM_STEPS = {"stain/fast-small": 1500, "stain/cyclegan-small": 4000, "stain/xai_cyclegan-small": 2000}
+_SHOWN = ("kid", "reinhard_kid", "real_kid", "mae", "reinhard_mae", "positives", "chroma", "lum", "glass", "stain")
+_PHANTOM_STEPS = {"stain/fast-small": 1000, "stain/cyclegan-small": 1500, "stain/xai_cyclegan-small": 1000}
 
 
 def stain_phantoms() -> None:
@@ -29,7 +29,7 @@ def stain_phantoms() -> None:
 
 def stain_fast_curve() -> None:
     """`stain/fast-small` from H&E to DAB."""
-    _on_real_images("stain/fast-small", {"trainer.max_steps": 4000, "trainer.val_check_interval": 500})
+    _on_real_images("stain/fast-small", {"trainer.max_steps": 3000, "trainer.val_check_interval": 750})
 
 
 def stain_cyclegan_curve() -> None:

@@ -59,6 +59,7 @@ def remove_detail(rgb):
         (lambda rgb: rgb.flip(1) ** 0.8, None),
         (lambda rgb: 1 - rgb, "inverted"),
         (add_cells, "added_structure"),
+        (lambda rgb: rgb.lerp(add_cells(rgb), 0.4 * (rgb.amin(1, keepdim=True) > 0.95)), "lumen_texture"),
         (remove_detail, "lost_structure"),
         (lambda rgb: rgb * 0.7, "glass_darkening"),
         (lambda rgb: rgb + 0.08 * torch.randn_like(rgb[:, :1]) * (rgb.amin(1, keepdim=True) > 0.9), "glass_texture"),

@@ -9,10 +9,24 @@ from torch.nn import functional as F
 from data_modules.tensors import require_rgb_bytes
 from histosynth.metrics.results import Results
 
-STAIN_COLUMNS = 11
+STAIN_COLUMNS = 13
 _FLAT, _SPOT, _NO_SPOT = 2.0, 0.8, 0.1  # In L units, then in standard deviations of the image's L.
-_LIMITS = {"inverted": 0.05, "added_structure": 0.15, "lost_structure": 0.3, "glass_darkening": 15, "glass_texture": 3}
-_LEAST_CORRELATION = 0.5
+_LIMITS = {
+    "inverted": 0.05,
+    "added_structure": 0.15,
+    "lost_structure": 0.3,
+    "glass_darkening": 15,
+    "glass_texture": 3,
+    "lumen_texture": 3,
+}
+_LEAST_CORRELATION, _GLASS_DARKEST, _GLASS_TINT = 0.5, 0.78, 0.1
+
+
+def glass_mask(rgb: Tensor) -> Tensor:
+    """1 where images in [0, 1] are bright and nearly colourless for two pixels all round: glass and empty lumens."""
+    darkest, brightest = rgb.amin(1, keepdim=True), rgb.amax(1, keepdim=True)
+    tissue = (darkest < _GLASS_DARKEST) | (brightest - darkest > _GLASS_TINT)
+    return 1 - F.max_pool2d(tissue.float(), 5, 1, 2)
 
 
 def stain_rows(source: Tensor, stained: Tensor, half_glass: Tensor, half_glass_stained: Tensor) -> Tensor:
@@ -24,12 +38,16 @@ def stain_rows(source: Tensor, stained: Tensor, half_glass: Tensor, half_glass_s
     spots_before, spots_after = _dark_spots(x), _dark_spots(y)
     width = source.shape[-1]
     blank = (slice(None), 0, slice(None), slice(width - width // 4, width))
+    lumens, change = glass_mask(source / 255).flatten(1), (after - before)[:, 0].flatten(1)
+    change = change - (change * lumens).sum(1, keepdim=True) / lumens.sum(1, keepdim=True).clamp(min=1)
     columns = [
         correlation,
         *_unmatched(spots_after, spots_before),
         *_unmatched(spots_before, spots_after),
         (glass[blank] - glass_after[blank]).mean((1, 2)),
         glass_after[blank].std((1, 2)),
+        (change.square() * lumens).mean(1),
+        lumens.mean(1),
     ]
     return torch.cat([torch.stack(columns, dim=1), before[:, 1:].mean((2, 3)), after[:, 1:].mean((2, 3))], dim=1)
 
@@ -38,14 +56,15 @@ def summarise_stain(rows: Tensor, target_chroma: list[float]) -> tuple[Results, 
     """The scores, and the names of the checks that failed."""
     rows = rows.cpu().double()
     correlations = rows[:, 0][rows[:, 0].isfinite()]
-    _, added, spots_after, lost, spots_before, darkening, texture = rows.mean(0)[:7].tolist()
-    gaps = (rows[:, 7:].mean(0).view(2, 2) - torch.tensor(target_chroma)).norm(dim=1).tolist()
+    _, added, spots_after, lost, spots_before, darkening, texture, drawn, lumens = rows.mean(0)[:9].tolist()
+    gaps = (rows[:, 9:].mean(0).view(2, 2) - torch.tensor(target_chroma)).norm(dim=1).tolist()
     scores = {
         "chroma_moved": 1 - gaps[1] / max(gaps[0], 1),
         "added_structure": added / max(spots_after, 1e-3),
         "lost_structure": lost / max(spots_before, 1e-3),
         "glass_darkening": darkening,
         "glass_texture": texture,
+        "lumen_texture": (drawn / max(lumens, 1e-3)) ** 0.5,
     }
     if len(correlations):
         scores |= {

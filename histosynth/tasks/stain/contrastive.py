@@ -9,6 +9,7 @@ from data_modules.base import ImageDataModule
 from data_modules.batches import Batch
 from data_modules.errors import require_positive
 from histosynth.hardware import no_autocast
+from histosynth.metrics.stain_checks import glass_mask
 from histosynth.nn.feature_discriminator import FeatureDiscriminator
 from histosynth.nn.schedules import warm_then_root_decay
 from histosynth.nn.soap import Soap
@@ -17,7 +18,7 @@ from histosynth.tasks.stain.local_generator import LocalTranslator
 from histosynth.tasks.step import Update
 
 _PATCHES, _TEMPERATURE, _HEAD_WIDTH, _WARMUP_STEPS, _GLASS_SIDE = 64, 0.07, 32, 20, 32
-_DARKEST_GLASS = 0.85
+_DARKEST_GLASS, _LUMEN_WEIGHT = 0.85, 4
 
 
 class ContrastiveTranslator(StainTranslation):
@@ -96,7 +97,7 @@ class ContrastiveTranslator(StainTranslation):
         return self.discriminator.generator_loss(2 * fake - 1, batch) | {
             "contrastive": self.contrastive_weight * self._patch_nce(encoded, self.generator.encode(fake)),
             "structure": self.structure_weight * self._lost_correlation(source, fake),
-            "glass": self.glass_weight * self._glass_change(source.device),
+            "glass": self.glass_weight * self._glass_change(source, fake),
         }
 
     def _patch_nce(self, inputs: list[Tensor], outputs: list[Tensor]) -> Tensor:
@@ -118,8 +119,11 @@ class ContrastiveTranslator(StainTranslation):
         has_structure = spread_before > 0.02**2
         return ((self.least_correlation - correlation).relu() * has_structure).mean()
 
-    def _glass_change(self, device: torch.device) -> Tensor:
+    def _glass_change(self, source: Tensor, fake: Tensor) -> Tensor:
+        """On the images' own lumens, where the discriminator would reward painted cells, and on plain glass."""
+        lumens, device = glass_mask(source), source.device
+        in_lumens = ((fake - source).abs() * lumens).mean() / lumens.mean().clamp(min=0.02)
         level = _DARKEST_GLASS + (1 - _DARKEST_GLASS) * torch.rand(2, 1, 1, 1, device=device)
         tint, noise = torch.randn(2, 1, 1, 3, device=device), torch.randn(2, _GLASS_SIDE, _GLASS_SIDE, 3, device=device)
         glass = (level + 0.008 * tint + 0.003 * noise).clamp(max=1).permute(0, 3, 1, 2)
-        return F.l1_loss(self.generator(glass), glass)
+        return _LUMEN_WEIGHT * in_lumens + F.l1_loss(self.generator(glass), glass)
