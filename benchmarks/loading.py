@@ -22,7 +22,7 @@ def folder_batches() -> None:
     variants = {
         "torchvision ImageFolder, 2 workers": partial(_torchvision, 2),
         "torchvision ImageFolder, no workers": partial(_torchvision, 0),
-        "ImageFolder, cached, no workers": _ours,
+        "ImageFolder, cached, no workers": partial(_ours),
     }
     compare_rates("Augmented 256 px batches", "images/s", variants)
 

@@ -37,6 +37,7 @@ def open_dataset(path: Path, key: str) -> Iterator[Any]:
 
 def _unpacked(path: Path) -> Path:
     def unpack(target: BinaryIO) -> None:
+        bar: Any
         try:
             with path.open("rb") as packed, progress(None, f"Unpacking {path.name}", unit="B", unit_scale=True) as bar:
                 source = gzip.GzipFile(fileobj=packed)
@@ -59,7 +60,7 @@ class RawArray(NamedTuple):
 
     path: Path
     offset: int
-    count: int
+    length: int
     shape: tuple[int, ...]
 
 

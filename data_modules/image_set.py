@@ -79,7 +79,9 @@ class ImageSet:
     def without(self, identities: NDArray[np.uint64]) -> tuple["ImageSet", list[Record]]:
         """Set aside the images that share their pixels or their group with `identities`: the rest, and those."""
         shared = np.isin(self.identities, identities).any(axis=1)
-        return self.select(np.flatnonzero(~shared).tolist()), [self.records[at] for at in np.flatnonzero(shared)]
+        return self.select(np.flatnonzero(~shared).tolist()), [
+            self.records[at] for at in np.flatnonzero(shared).tolist()
+        ]
 
     def fingerprint(self) -> str:
         """A hash of the pixels, whatever the files' names, order, format or place."""

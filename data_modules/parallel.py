@@ -36,4 +36,4 @@ def threaded_map(
 def progress(items: Iterable[Item] | None, description: str, **options: Any) -> "tqdm[Item]":
     """A progress bar that appears only for slow work, and rarely writes to a log file."""
     interval = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(items, description, delay=1, mininterval=interval, maxinterval=60, dynamic_ncols=True, **options)  # type: ignore[arg-type]
+    return tqdm(items, description, delay=1, mininterval=interval, maxinterval=60, dynamic_ncols=True, **options)  # type: ignore[return-value]

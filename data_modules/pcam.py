@@ -87,8 +87,8 @@ def _read_split(folder: Path, split: str) -> list[Record]:
     images = raw_images(image_file, "x")
     with open_dataset(label_file, "y") as dataset:
         labels = dataset[...].ravel()
-    if len(labels) != images.count:
-        raise UserError(f"{label_file} has {len(labels):,} labels, but {image_file.name} has {images.count:,} images.")
+    if len(labels) != images.length:
+        raise UserError(f"{label_file} has {len(labels):,} labels, but {image_file.name} has {images.length:,} images.")
     if not np.isin(labels, (0, 1)).all():
         raise UserError(f"{label_file} holds labels other than 0 and 1.")
     slides = _read_slides(child(folder, f"{PCAM_PREFIX}{split}_meta.csv"), len(labels))

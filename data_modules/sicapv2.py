@@ -52,7 +52,7 @@ class SICAPv2(ImageDataModule):
         present = {file.stem.lower() for file in find_images(_entry(root, "images"))}
         fold = ("Validation", f"Val{self.fold}")
         sheets = {"train": (*fold, "Train.xlsx"), "val": (*fold, "Test.xlsx"), "test": ("Test", "Test.xlsx")}
-        splits = {}
+        splits: dict[str, str] = {}
         for split, parts in sheets.items():
             sheet = _entry(root, "partition", *parts)
             names = [name for (name,) in read_columns(sheet, ["image_name"])]

@@ -125,6 +125,7 @@ def test_problems_are_named(folders, refused, monkeypatch):
     assert "no model named resnet19" in refused(*EVALUATE, "--extractor", "resnet19")
     assert "missing.pth does not exist" in refused(*EVALUATE, "--weights", "missing.pth")
     assert "Cannot load the weights" in refused(*EVALUATE, "--extractor", "resnet18", "--weights", "real/image0.png")
+    assert "both sides" in refused("evaluate", "--real", ".", "--generated", "generated")
     assert "at least 2 images" in refused("evaluate", "--real", "real", "--generated", image_folder("one", 1))
     with pytest.raises(histosynth.UserError, match="uint8"):
         Extractor("random")(torch.rand(2, 3, 32, 32) * 2 - 1)

@@ -64,9 +64,10 @@ def test_a_step_is_one_batch_in_flags_logs_and_file_names():
 
 
 def test_epochs_are_turned_into_steps():
-    flags = toy(trainer__max_steps=-1, trainer__max_epochs=2, trainer__check_val_every_n_epoch=1)
+    flags = toy(trainer__max_epochs=4, trainer__check_val_every_n_epoch=2)
+    del flags["trainer.max_steps"]  # The config's 12 steps must not cut the epochs short.
     rows = metrics(histosynth.fit(flags=flags))
-    assert [row["step"] for row in rows if "val/psnr" in row] == [4, 8]  # 18 images make 4 batches of 4.
+    assert [row["step"] for row in rows if "val/psnr" in row] == [8, 16]  # 18 images make 4 batches of 4.
 
 
 def test_noise_and_data_differ_between_ranks_and_steps_and_repeat_between_runs():

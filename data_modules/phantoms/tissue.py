@@ -1,7 +1,7 @@
 """Phantom tissue: glands, stroma and nuclei, drawn once and rendered in H&E or p63."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -35,6 +35,7 @@ class Tissue:
 
     def render(self, stain: Literal["he", "p63"] = "he") -> Pixels:
         cytoplasm, nuclei, basal = (field[..., None] for field in (self.cytoplasm, self.nuclei, self.basal))
+        density: NDArray[Any]
         if stain == "he":
             density = cytoplasm * (0.62 * _EOSIN + 0.12 * _HAEMATOXYLIN) + (1.15 * nuclei + 2.2 * basal) * _HAEMATOXYLIN
         else:
@@ -55,7 +56,7 @@ def draw_tissue(size: int, seed: int, tumour: bool = False) -> Tissue:
     ) -> None:
         cv2.ellipse(field, (centre.tolist(), (2 * axes).tolist(), np.degrees(turn)), (value,), -1)
 
-    fibres = np.rot90(texture(3.5, 0.8), random.integers(2))
+    fibres = np.rot90(texture(3.5, 0.8), int(random.integers(2)))
     cytoplasm = np.ascontiguousarray(np.clip(0.75 + 0.17 * fibres + 0.1 * texture(6, 6), 0.1, None))
     nuclei, basal = np.zeros((2, size, size), np.float32)
     for centre in random.uniform(0, size, (size * size // 650, 2)):

@@ -140,4 +140,4 @@ class _Levels:
     def _encode(self, tile: Pixels) -> bytes:
         if self._compression == "jpeg":
             return bytes(imagecodecs.jpeg8_encode(tile, _JPEG_QUALITY, subsampling=(1, 1)))
-        return bytes(imagecodecs.deflate_encode(imagecodecs.delta_encode(tile, axis=1), level=1))
+        return bytes(imagecodecs.deflate_encode(imagecodecs.delta_encode(tile, axis=1).tobytes(), level=1))

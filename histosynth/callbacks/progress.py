@@ -12,6 +12,7 @@ class Progress(Callback):
 
     def __init__(self, monitor: str) -> None:
         self._monitor = monitor
+        self._bar: Any = None
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         total = trainer.max_steps if trainer.max_steps > 0 else None
@@ -25,7 +26,8 @@ class Progress(Callback):
             self._bar.set_postfix_str(f"{self._monitor} {score:.4g}", refresh=False)
 
     def on_train_end(self, *args: Any) -> None:
-        if hasattr(self, "_bar"):
+        if self._bar is not None:
             self._bar.close()
 
-    on_exception = on_train_end
+    def on_exception(self, *args: Any) -> None:
+        self.on_train_end()

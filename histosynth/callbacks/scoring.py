@@ -57,5 +57,5 @@ class Scorer(Callback):
             record(trainer, {f"val/{name}": score for name, score in self.results.scores.items()})
 
     on_test_epoch_start = on_validation_epoch_start
-    on_test_batch_end = on_validation_batch_end
+    on_test_batch_end = on_validation_batch_end  # type: ignore[assignment]
     on_test_epoch_end = on_validation_epoch_end

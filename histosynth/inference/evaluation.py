@@ -1,5 +1,6 @@
 """`evaluate`."""
 
+import itertools
 from pathlib import Path
 
 from data_modules.errors import UserError
@@ -45,6 +46,9 @@ def evaluate(
     """
     folders = existing_folder(real, "--real"), existing_folder(generated, "--generated")
     training = existing_folder(train, "--train") if train else None
+    for outer, inner in itertools.permutations([folder.resolve() for folder in (*folders, training) if folder], 2):
+        if outer in inner.parents:
+            raise UserError(f"{inner} lies inside {outer}, so its images would count on both sides. Move it out.")
     if sheet and (not training or Path(sheet).exists() or Path(sheet).suffix.lower() != ".png"):
         raise UserError(f"--sheet {sheet} must be a new .png file, and needs --train.")
     keep_freed_memory()

@@ -137,5 +137,5 @@ def _glass(region: Pixels, function: LocalFunction) -> Pixels:
         answer = function.apply(np.full((side, side, 3), colour, np.uint8))
         middle = answer[margin : len(answer) - margin, margin : len(answer) - margin]
         function.glass_shifts[colour] = tuple((middle.mean((0, 1)) - colour).round().tolist())
-    shifted = cv2.add(region, (*function.glass_shifts[colour], 0))  # type: ignore[call-overload]
+    shifted = cv2.add(region, (*function.glass_shifts[colour], 0))
     return cv2.resize(shifted, None, fx=function.scale, fy=function.scale, interpolation=cv2.INTER_LINEAR)  # type: ignore[return-value]

@@ -148,7 +148,7 @@ def _context_tiles(read: Callable[..., Pixels], width: int, height: int) -> Pixe
         return read(0, 0, width, height)[None]
     across, down = min(width, _CONTEXT_SIDE), min(height, _CONTEXT_SIDE)
     grid = math.ceil(width / across), math.ceil(height / down)
-    tissue, glass = [], []
+    tissue, glass = list[Pixels](), list[Pixels]()
     for place in (
         np.random.default_rng(0).permutation(grid[0] * grid[1])[: max(_PLACES_TRIED, grid[0] * grid[1] // 20)].tolist()
     ):

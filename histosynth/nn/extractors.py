@@ -95,8 +95,8 @@ class _TimmNetwork(nn.Module):
         super().__init__()
         dino = name == "dinov2"
         self.model: Any = timm_network(_DINOV2, weights, img_size=224) if dino else timm_network(name, weights)
-        config = self.model.pretrained_cfg
-        self.side = 224 if dino else config["input_size"][-1]
+        config = vars(self.model)["pretrained_cfg"]
+        self.side: int = 224 if dino else config["input_size"][-1]
         for statistic in ("mean", "std"):
             self.register_buffer(statistic, torch.tensor(config[statistic]).view(3, 1, 1))
 

@@ -106,6 +106,8 @@ def parse(command: str, words: Sequence[str], stored: Config | None = None, trus
         layers.insert(0, stored)
     elif not (configs or classes or {"-h", "--help"} & set(flags) or any(".help" in flag for flag in flags)):
         raise UserError("Choose a recipe or a file with --config. `histosynth recipes` lists the recipes.")
+    if any(flag.startswith(("--trainer.max_steps", "--trainer.max_epochs")) for flag in flags):
+        layers.append({"trainer": {"max_steps": -1, "max_epochs": None}})  # Else the config's other limit could win.
     cli = _Parser(command, [*_as_config_words(layers), *classes, *flags])
     with _short_errors(cli.parser):
         config = yaml.safe_load(cli.parser.dump(cli.config, skip_none=False, skip_validation=True))

@@ -188,13 +188,18 @@ def _recorded(
         yield
         return
     step, sinks, success = checkpoint.step if checkpoint else 0, list[Sink](), False
+
+    def close_sinks() -> None:
+        for sink in sinks:
+            sink.close(success)
+
     with ExitStack() as stack:
         stack.enter_context(folder.held())
         if not in_place:
             folder.require_unused()
         elif checkpoint and checkpoint.is_stale():
             raise UserError(f"Another command has just trained in {folder.path}. Run this one again.")
-        stack.callback(lambda: [sink.close(success) for sink in sinks])
+        stack.callback(close_sinks)
         folder.write_config(config)
         folder.write_splits({name: [record.name for record in images.records] for name, images in data.splits.items()})
         sinks += [CsvSink(folder.metrics, step), TensorBoardSink(folder.tensorboard, config, step)]

@@ -19,7 +19,7 @@ def set_clock(trainer: Trainer, step: int) -> None:
     loop = trainer.fit_loop.epoch_loop
     steps, batches = loop.manual_optimization.optim_step_progress.total, loop.batch_progress.total
     steps.ready = steps.completed = step
-    batches.ready = batches.started = batches.processed = batches.completed = step
+    batches.ready = batches.started = batches.processed = batches.completed = step  # type: ignore[attr-defined]
     loop._batches_that_stepped = step
 
 

@@ -83,7 +83,7 @@ class CycleGAN(TwoWayTranslation):
         return [Update("generators", self._generator_loss), Update("discriminators", self._discriminator_loss)]
 
     def _generator_loss(self, batch: Batch) -> dict[str, Tensor]:
-        losses = {}
+        losses: dict[str, Tensor] = {}
         for start, end in DIRECTIONS:
             fake, unchanged = self.towards(end)(torch.cat([batch[start], batch[end]])).chunk(2)
             batch[f"fake {end}"] = fake.detach()

@@ -102,7 +102,7 @@ class XAICycleGAN(TwoWayTranslation):
             batch[f"fake {end}"], batch[f"mask {start}"] = first[start].image.detach(), masks[start]
             if self.explanation:
                 gates[end], batch[f"mask {start}"] = self._explain(end, batch, masks[end], masks[start])
-        losses = {}
+        losses: dict[str, Tensor] = {}
         for start, end in DIRECTIONS:
             # Three passes towards `end` in one call: the better-masked one, the other cycle's way home, identity.
             better, other_better = batch[f"mask {start}"], batch[f"mask {end}"]

@@ -46,7 +46,7 @@ class WaveletDiscriminator(nn.Module):
 
     def _logits(self, images: Tensor, set_length: int) -> Tensor:
         maps = _activate(self.from_bands[0](haar(images)))
-        for conv, reduction, from_bands in zip(self.convs, self.reductions, self.from_bands[1:], strict=True):  # type: ignore[call-overload]
+        for conv, reduction, from_bands in zip(self.convs, self.reductions, self.from_bands[1:], strict=True):
             with no_autocast(images.device):
                 images = blurred_halving(images)
             maps = _activate(reduction(blur(_activate(conv(maps)), padding=2))) + _activate(from_bands(haar(images)))
