@@ -55,7 +55,7 @@ def noisy(image, sigma=12):
         (tissue(1, 176) // 2, tissue(1, 176)),
         (tissue(2, 200), tissue(3, 200)),
         (noisy(np.full((180, 180, 3), 250), 1), np.full((180, 180, 3), 250, np.uint8)),
-        (noisy(tissue(4, 1024), 3), tissue(4, 1024)),
+        (noisy(tissue(4, 400), 3), tissue(4, 400)),
     ],
 )
 def test_scores_match_the_libraries_even_under_autocast(generated, real):

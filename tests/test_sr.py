@@ -65,7 +65,7 @@ def test_the_fast_recipe_learns_to_beat_bicubic():
 
 def test_both_of_srgans_networks_learn():
     flags = {"model.pretrain_steps": 200, "model.adversarial_steps": 60, "trainer.max_steps": 260, "model.width": 16}
-    flags |= {"model.discriminator_width": 8, "model.lr": 1e-3, "data.batch_size": 16}
+    flags |= {"model.discriminator_width": 8, "model.lr": 1e-3, "data.crop": 96}
     rows = metrics(
         histosynth.fit("sr/srgan-smoke", flags | {"trainer.val_check_interval": 260, "checkpoint.every_steps": None})
     )

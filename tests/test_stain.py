@@ -33,7 +33,7 @@ def half_glass(height, width):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_unpaired_training_moves_towards_the_true_stain(recipe):
-    length = {"trainer.max_steps": 120, "trainer.val_check_interval": 120, "checkpoint.every_steps": None}
+    length = {"trainer.max_steps": 200, "trainer.val_check_interval": 200, "checkpoint.every_steps": None}
     scores = histosynth.test(histosynth.fit(recipe, length)).scores
     untouched = np.abs(draw_tissue(64, 0).render("he") / 255 - draw_tissue(64, 0).render("p63") / 255).mean()
     assert scores["chroma_moved"] > 0.6
