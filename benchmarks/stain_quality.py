@@ -17,7 +17,7 @@ from histosynth.callbacks.csv_sink import read_metrics
 
 _SIDE = 96
 _SHOWN = ("kid", "reinhard_kid", "real_kid", "mae", "reinhard_mae", "positives", "chroma", "lum", "glass", "stain")
-_PHANTOM_STEPS = {"stain/fast-small": 1000, "stain/cyclegan-small": 1500, "stain/xai_cyclegan-small": 1000}
+_PHANTOM_STEPS = {"stain/fast-small": 1000, "stain/cyclegan-small": 1500, "stain/xai_cyclegan-small": 2500}
 
 
 def stain_phantoms() -> None:
