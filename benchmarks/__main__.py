@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+from benchmarks.fundus import fundus_quality, vif_search
 from benchmarks.hybrid_sizes import hybrid_ablations, hybrid_full_size
 from benchmarks.loading import folder_batches, pcam_batches
 from benchmarks.set_scores import set_scores
@@ -23,10 +24,12 @@ _HYBRID = {
     "scores.niqe": False,
 }
 _XAI = {"data": "StainPhantoms", "data.size": 256, "extractor": "random"}
+_VAE_GAN = {"data": "RetinaPhantoms", "data.batch_size": 4, "model.schedule": "alternate", "extractor": "random"}
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "srgan_step": partial(compare_steps, "sr/srgan", _SRGAN, 4),
     "hybrid_step": partial(compare_steps, "synthesis/hybrid", _HYBRID, 2),
     "xai_step": partial(compare_steps, "stain/xai_cyclegan", _XAI, 2, use_kornia_filters),
+    "vae_gan_step": partial(compare_steps, "fundus/vae_gan", _VAE_GAN, 4),
     **{
         benchmark.__name__: benchmark
         for benchmark in (
@@ -40,6 +43,8 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
             hybrid_full_size,
             sr_quality,
             synthesis_quality,
+            fundus_quality,
+            vif_search,
             stain_phantoms,
             stain_fast_curve,
             stain_cyclegan_curve,

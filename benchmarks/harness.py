@@ -39,12 +39,13 @@ def compare_rates(title: str, unit: str, variants: Mapping[str, Callable[[], flo
 
 
 def fit_metrics(recipe: str, flags: Mapping[str, Any]) -> list[dict[str, float]]:
-    """Train in a scratch folder, and return the logged rows."""
+    """Train in a scratch folder, or under `KEEP_RUNS` if that is set, and return the logged rows."""
     import histosynth
     from histosynth.callbacks.csv_sink import read_metrics
 
     with tempfile.TemporaryDirectory() as folder:
-        run = histosynth.fit(recipe, {"trainer.enable_progress_bar": False, **flags}, run_dir=folder)
+        place = {"trainer.default_root_dir": os.environ.get("KEEP_RUNS") or folder}
+        run = histosynth.fit(recipe, {"trainer.enable_progress_bar": False, **place, **flags})
         return read_metrics(run / "metrics.csv")
 
 

@@ -70,7 +70,8 @@ def pcam_batches() -> None:
                     file[key] = random.integers(values[0], size=values[1], dtype=np.uint8)
         variants = {
             "torchvision PCAM, no workers": partial(_torchvision_pcam, root),
-            "PCam, no workers, with flips and turns": partial(_our_pcam, root),
+            "PCam, no workers": partial(_our_pcam, root, "none"),
+            "the same with flips and turns": partial(_our_pcam, root, "turns"),
         }
         compare_rates("PCam batches", "images/s", variants)
 
@@ -81,13 +82,13 @@ def _torchvision_pcam(root: str) -> float:
     return images_per_second(DataLoader(datasets.PCAM(root, transform=transforms.ToTensor()), 64, shuffle=True), 40, 64)
 
 
-def _our_pcam(root: str) -> float:
+def _our_pcam(root: str, symmetry: str) -> float:
     from data_modules.pcam import PCam
     from histosynth.hardware import keep_freed_memory
     from histosynth.nn.pixels import to_unit
 
     keep_freed_memory()
-    before, data = peak_megabytes(), PCam(root, batch_size=64)
+    before, data = peak_megabytes(), PCam(root, batch_size=64, symmetry=symmetry)
     data.open_for_training()
     rate = images_per_second((to_unit(batch["image"]) for batch in data.train_dataloader()), 1000, 64)
     print(f"  (reading the 906 MB file twice over raised peak memory by {peak_megabytes() - before:.0f} MB)")

@@ -19,7 +19,10 @@ def orient(image: Pixels, orientation: int, out: Pixels) -> None:
 
     This is albumentations' D4 without its per-call cost, which is most of the time of a batch.
     """
-    if orientation >= 4:
+    if orientation == 4:
+        cv2.transpose(image, out)
+        return
+    if orientation > 4:
         image = cv2.transpose(image)  # type: ignore[assignment]
     if flip := orientation % 4:
         cv2.flip(image, flip - 2, out)

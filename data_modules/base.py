@@ -43,6 +43,9 @@ class ImageDataModule(LightningDataModule):
         num_workers: Loading processes per device. Null means none on a CPU and up to four on a GPU.
     """
 
+    has_partners = False
+    """Whether each `source` image is followed, in three more channels, by its registered partner."""
+
     def __init__(
         self,
         batch_size: int = 16,

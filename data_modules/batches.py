@@ -74,7 +74,7 @@ class TrainingBatches(Dataset[Batch]):
         for stream, (domain, images) in enumerate(self.domains.items()):
             positions = self._positions(stream, len(images), step)
             random = np.random.default_rng([self.seed, _AUGMENT, stream, self.rank, step])
-            batch[domain] = to_tensor(self._cut([images[at] for at in positions.tolist()], random))
+            batch[domain] = to_tensor(self._cut(images.store.take(images.rows[positions]), random))
         if self._labels is not None:
             batch["label"] = self._labels[torch.from_numpy(positions)]
         return batch
@@ -101,9 +101,11 @@ class TrainingBatches(Dataset[Batch]):
         crops = np.empty((len(images), height, width, images[0].shape[2]), np.uint8)
         draws = random.integers(2**31, size=(len(images), 4)).tolist()
         for image, crop, (y, x, orientation, seed) in zip(images, crops, draws, strict=True):
-            top = y % ((image.shape[0] - height) // self.align + 1) * self.align
-            left = x % ((image.shape[1] - width) // self.align + 1) * self.align
-            orient(image[top : top + height, left : left + width], orientation % orientations, crop)
+            if image.shape != crop.shape:
+                top = y % ((image.shape[0] - height) // self.align + 1) * self.align
+                left = x % ((image.shape[1] - width) // self.align + 1) * self.align
+                image = image[top : top + height, left : left + width]
+            orient(image, orientation % orientations, crop)
             if self.augmenter:
                 crop[...] = self.augmenter(crop, seed)
         return crops

@@ -1,6 +1,7 @@
 """The ways in which a command can end early without a bug."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -27,3 +28,9 @@ def require_positive(**settings: float | None) -> None:
     for name, value in settings.items():
         if value is not None and not value > 0:
             raise UserError(f"{name} must be above zero, not {value}.")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Say what to install if a command's optional libraries are missing."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise UserError(f"This needs {' and '.join(missing)}. Install the extra: pip install 'histosynth[{extra}]'")

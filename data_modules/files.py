@@ -1,13 +1,14 @@
 """Finding image files, and writing files so that a crash never leaves half of one."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from data_modules.errors import UserError
+from data_modules.errors import UserError, name_some
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".gif", ".jfif", ".jp2", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 SCANNER_SUFFIXES = frozenset({".ndpi", ".svs", ".vsi"})
@@ -50,9 +51,21 @@ def find_images(root: Path) -> list[Path]:
     raise UserError(f"{root} holds no images (looked for {', '.join(sorted(IMAGE_SUFFIXES))}).")
 
 
+def find_named(root: Path, stem: str) -> dict[str, Path]:
+    """The images under `root` whose stem matches a pattern in any case, by relative path."""
+    files = (file for file in find_files(root, IMAGE_SUFFIXES) if re.fullmatch(stem, file.stem, re.IGNORECASE))
+    return {file.relative_to(root).as_posix(): file for file in files}
+
+
 def child(folder: Path, name: str) -> Path | None:
     """Find the entry of `folder` with this name in any letter case."""
     return next((entry for entry in sorted(folder.iterdir()) if entry.name.lower() == name.lower()), None)
+
+
+def refuse_existing(existing: list[Path], overwrite: bool) -> None:
+    """Stop before any work if outputs exist, unless told to replace them."""
+    if existing and not overwrite:
+        raise UserError(f"Output exists already: {name_some(existing, 2)}. Choose another --out, or add --overwrite.")
 
 
 @contextmanager
@@ -78,7 +91,7 @@ def atomic_write(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     """Replace a text file atomically."""
     with atomic_write(path) as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="backslashreplace"))
 
 
 def remove_partial_files(folder: Path) -> None:

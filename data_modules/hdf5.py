@@ -1,6 +1,7 @@
 """Fast random access to images in HDF5 files, however they were stored."""
 
 import gzip
+import math
 import os
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from data_modules.cache import cached_file, file_state
 from data_modules.errors import UserError
 from data_modules.images import Pixels
 from data_modules.parallel import progress
-from data_modules.stores import INDEX, describe
+from data_modules.stores import INDEX, ImageStore, describe
 
 _SLAB_BYTES, _LARGEST_SLAB_BYTES = 2**26, 2**30
 
@@ -88,7 +89,7 @@ def raw_images(path: Path, key: str) -> RawArray:
         )
 
 
-class RawStore:
+class RawStore(ImageStore):
     """Reads single images with plain file reads: as fast as a memory map, and the process's memory stays flat.
 
     Args:
@@ -97,8 +98,8 @@ class RawStore:
 
     def __init__(self, sources: Sequence[tuple[RawArray, int]]) -> None:
         self._arrays = list(dict.fromkeys(array for array, _ in sources))
-        self._places = np.array([(self._arrays.index(array), row) for array, row in sources], np.int64)
-        self._files: dict[int, BinaryIO] = {}
+        self._places = np.array([(self._arrays.index(a), a.offset + row * math.prod(a.shape)) for a, row in sources])
+        self._files: list[BinaryIO] = []
 
         def build(file: BinaryIO) -> None:
             rows = progress(range(len(sources)), "Indexing", unit="image")
@@ -109,18 +110,21 @@ class RawStore:
         self.index: NDArray[Any] = np.load(cached_file("index", slot, state, build))
 
     def __getitem__(self, row: int) -> Pixels:
-        number = self._places.item(row, 0)
-        path, offset, _, shape = self._arrays[number]
-        if (file := self._files.get(number)) is None:
-            file = self._files[number] = path.open("rb", buffering=0)
-        image = np.empty(shape, np.uint8)
-        if os.preadv(file.fileno(), (image,), offset + self._places.item(row, 1) * image.size) != image.size:  # type: ignore[arg-type]
-            raise UserError(f"{path} is truncated. Download it again.")
-        return image
+        return self.take(np.array([row]))[0]
+
+    def take(self, rows: NDArray[np.int64]) -> list[Pixels]:
+        if not self._files:
+            self._files = [array.path.open("rb", buffering=0) for array in self._arrays]
+        images, handles = [], [file.fileno() for file in self._files]
+        for number, offset in self._places[rows].tolist():
+            images.append(image := np.empty(self._arrays[number].shape, np.uint8))
+            if os.preadv(handles[number], (image,), offset) != image.size:  # type: ignore[arg-type]
+                raise UserError(f"{self._arrays[number].path} is truncated. Download it again.")
+        return images
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_files": {}}  # Workers open their own.
+        return vars(self) | {"_files": []}  # Workers open their own.
 
     def __del__(self) -> None:
-        for file in self._files.values():
+        for file in self._files:
             file.close()

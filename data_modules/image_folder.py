@@ -1,5 +1,6 @@
 """Plain folders of images."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -56,13 +57,19 @@ def list_images_or_tiles(root: Path, group_by: str) -> tuple[dict[str, list[Reco
 def list_folder(root: Path, group_by: str) -> dict[str, list[Record]]:
     """The images under `root`, by split."""
     files = {PurePosixPath(file.relative_to(root).as_posix()): file for file in find_images(root)}
+    return split_files(root, files, group_finder(group_by))
+
+
+def split_files(
+    root: Path, files: Mapping[PurePosixPath, Path], find_group: Callable[[PurePosixPath], str | None]
+) -> dict[str, list[Record]]:
+    """Records by split, from the files' relative paths."""
     split_of = {name: _SPLIT_FOLDERS.get(name.parts[0].lower()) for name in files}
     if "train" in split_of.values() and (strays := [name for name, split in split_of.items() if split is None]):
         raise UserError(
             f"{root} has a train folder, but some images lie outside its train, val and test folders: "
             f"{name_some(strays)}. Move them into one of those, or out of {root}."
         )
-    find_group = group_finder(group_by)
     splits: dict[str, list[Record]] = {}
     for name, file in files.items():
         inner = PurePosixPath(*name.parts[1:]) if split_of[name] else name

@@ -10,7 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from data_modules.images import Pixels
-from data_modules.stores import ImageStore
+from data_modules.stores import ImageStore, set_fingerprint
 
 NAMESAKES = "namesakes"
 """Starts a group that joins files of one name, which says nothing of their patient."""
@@ -84,5 +84,4 @@ class ImageSet:
         ]
 
     def fingerprint(self) -> str:
-        """A hash of the pixels, whatever the files' names, order, format or place."""
-        return xxhash.xxh3_64_hexdigest(np.sort(self.digests).tobytes())
+        return set_fingerprint(self.digests)

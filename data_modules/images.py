@@ -1,5 +1,7 @@
 """The one image reader: any common file becomes 8-bit RGB, the same for training, scoring and inference."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,8 +22,27 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 def read_image(path: Path) -> Pixels:
     """Read a file as RGB: upright, scaled to 8 bits, with any transparency laid on white."""
-    try:
+    with _naming(path):
         return _decode(path)
+
+
+def read_levels(path: Path) -> NDArray[Any]:
+    """Read a file as one upright plane of unscaled values: the largest channel, and zero where it is transparent."""
+    with _naming(path), Image.open(path) as image:
+        _check_size(image.width * image.height)
+        _check_single_picture(image)
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            return np.asarray(image)
+        red, green, blue, alpha = (np.asarray(plane) for plane in image.convert("RGBA").split())
+        levels = np.maximum(np.maximum(red, green), blue) * (alpha > 127)
+        return levels if levels.any() or alpha.min() > 127 else alpha  # Black strokes on a clear layer.
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except UnidentifiedImageError:
         raise UserError(f"{path} is not a readable image. Replace or remove it.") from None
     except (UserError, MemoryError):

@@ -1,6 +1,7 @@
-"""Reading spreadsheets as people save them."""
+"""Reading spreadsheets as people save them, and writing CSV that is safe to open."""
 
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterable, Sequence
@@ -28,6 +29,17 @@ def read_columns(path: Path, columns: Sequence[str]) -> list[tuple[str, ...]]:
                 picked = (tuple(_text(below[at]) if at < len(below) else "" for at in places) for below in rows)
                 return [values for values in picked if any(values)]
     raise UserError(f"{path} has no header row with the column(s) {', '.join(columns)}.")
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r\n]|\s*[=+\-@]", cell) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(inert, row) for row in rows)
+    return text.getvalue()
 
 
 def _sheets(path: Path) -> list[Iterable[Sequence[object]]]:

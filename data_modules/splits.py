@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from data_modules.cache import fingerprint
 from data_modules.errors import UserError, name_some
@@ -65,6 +66,11 @@ def seeded_subset(records: Sequence[Record], limit: int | None, seed: int, balan
         turns[kind] += 1
         queues[records[at].domain].append((turns[kind], place, at))
     return [records[at] for at in sorted(at for queue in queues.values() for *_, at in sorted(queue)[:limit])]
+
+
+def shuffled_order(count: int) -> NDArray[np.int64]:
+    """The one fixed permutation that scores take their subsets from."""
+    return np.random.default_rng(0).permutation(count)
 
 
 def remove_leaks(splits: dict[str, ImageSet]) -> dict[str, int]:

@@ -14,6 +14,8 @@ class StainPhantoms(TissuePhantoms):
     Each H&E image carries its true p63 rendering, which only scoring sees.
     """
 
+    has_partners = True
+
     def list_images(self) -> dict[str, list[Record]]:
         records = super().list_images()["train"]
         return {"train": [record._replace(domain=("source", "target")[record.source // 2 % 2]) for record in records]}

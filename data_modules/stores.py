@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from data_modules.cache import cached_file
 from data_modules.images import Pixels
@@ -21,10 +21,12 @@ _FORMAT = 1
 class ImageStore(Protocol):
     """Images by row, with an index that gives each one's shape and a hash of its pixels."""
 
-    @property
-    def index(self) -> NDArray[Any]: ...
+    index: NDArray[Any]
 
     def __getitem__(self, row: int) -> Pixels: ...
+
+    def take(self, rows: NDArray[np.int64]) -> list[Pixels]:
+        return [self[row] for row in rows.tolist()]
 
 
 def describe(image: Pixels) -> tuple[tuple[int, ...], int]:
@@ -32,7 +34,12 @@ def describe(image: Pixels) -> tuple[tuple[int, ...], int]:
     return image.shape, xxhash.xxh3_64_intdigest(np.ascontiguousarray(image[..., :3]).data)
 
 
-class MemoryStore:
+def set_fingerprint(digests: ArrayLike) -> str:
+    """A hash of the images with these digests, whatever their files' names, order, format or place."""
+    return xxhash.xxh3_64_hexdigest(np.sort(np.asarray(digests, np.uint64)).tobytes())
+
+
+class MemoryStore(ImageStore):
     """A few images held in memory."""
 
     def __init__(self, images: Iterable[Pixels]) -> None:
@@ -43,7 +50,7 @@ class MemoryStore:
         return self._images[row]
 
 
-class CachedStore:
+class CachedStore(ImageStore):
     """Images decoded once into one file (all pixels, then the index) that every process maps.
 
     Args:

@@ -38,7 +38,7 @@ class UnpairedFolders(ImageDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.source, self.target, self.paired, self.group_by = source, target, paired, group_by
+        self.source, self.target, self.has_partners, self.group_by = source, target, paired, group_by
 
     def list_images(self) -> dict[str, list[Record]]:
         splits: dict[str, list[Record]] = {}
@@ -52,7 +52,7 @@ class UnpairedFolders(ImageDataModule):
                     for r in records
                 )
         self.note_tiled_scale(agreed_scale(scales, "The two stains' tiles"))
-        return _join_namesakes(splits, self.paired)
+        return _join_namesakes(splits, self.has_partners)
 
     def decode(self, record: Record) -> Pixels:
         images = [read_image(file) for file in record.source]

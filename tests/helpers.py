@@ -1,13 +1,16 @@
+import json
 import os
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 
+from data_modules.phantoms.retina import draw_retina
 from data_modules.phantoms.tissue import draw_tissue
 from histosynth.callbacks.csv_sink import read_metrics
 
@@ -74,3 +77,21 @@ def wait_for(condition, process):
         assert process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+@cache
+def retina(seed, size=64):
+    return draw_retina(size, seed)
+
+
+def fundus_folder(root, count=12, first=0):
+    for number in range(first, first + count):
+        image, masks = retina(number)
+        for part, pixels in {"images": image, "vessels": masks["vessels"], "discs": masks["discs"]}.items():
+            save(Path(root, part, f"eye{number}.png"), pixels)
+    return Path(root)
+
+
+def wandb_records(folder):
+    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", str(folder)]
+    return [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]

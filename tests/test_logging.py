@@ -1,9 +1,8 @@
 """What W&B, TensorBoard and metrics.csv hold, read back from their files."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -11,12 +10,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import histosynth
-from tests.helpers import finish, metrics, start
-
-
-def wandb_records(folder):
-    command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", str(folder)]
-    return [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]
+from tests.helpers import finish, metrics, start, wait_for, wandb_records
 
 
 def test_all_three_logs_agree_across_a_resume(monkeypatch):
@@ -57,3 +51,31 @@ def test_early_stopping_sees_our_scores():
     stopper = {"class_path": "lightning.pytorch.callbacks.EarlyStopping", "init_args": arguments}
     run = histosynth.fit("sr/fast-smoke", {"trainer.max_steps": 100, "trainer.callbacks": [stopper]})
     assert metrics(run)[-1]["step"] == 12
+
+
+def test_wandb_gets_the_best_scores_and_the_test_table(monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    run = histosynth.fit("sr/fast-smoke")
+    results = histosynth.test(run)
+    summary = {}
+    for record in (record for part in sorted(run.glob("wandb/offline-run-*")) for record in wandb_records(part)):
+        summary |= record.get("summary", {}).get("update", {})
+    assert summary["best/psnr"] == max(row.get("val/psnr", 0) for row in metrics(run))
+    assert summary["test/ssim"] == results.scores["ssim"]
+    (table,) = run.glob("wandb/*/files/media/table/test/*.json")
+    assert ["psnr", results.scores["psnr"], *results.protocol["intervals_95"]["psnr"]] in json.loads(table.read_text())[
+        "data"
+    ]
+
+
+def test_the_dashboard_serves_every_run_on_loopback(trained):
+    trained("sr/fast-smoke", "runs/one")
+    trained("sr/srgan-smoke", "runs/two")
+    process = start("dashboard", "runs", "--port", 0)
+    try:
+        address = next(line for line in process.stdout if line.startswith("Open ")).split()[1]
+        assert address.startswith("http://127.0.0.1:")
+        wait_for(lambda: len(json.load(urlopen(f"{address}data/runs"))) == 2, process)
+    finally:
+        process.kill()
+        process.communicate()

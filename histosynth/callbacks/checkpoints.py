@@ -68,13 +68,14 @@ class Checkpoints(StepEndCallback, Checkpoint):
 
     def on_step_end(self, trainer: Trainer, final: bool) -> None:
         step, options = trainer.global_step, self.options
-        RunLogger.of(trainer).commit(step)
+        records = self._records_broken(cast(Task, trainer.lightning_module), step)
+        RunLogger.of(trainer).commit(step, best=bool(records))
         overdue = options.every_seconds is not None and time.monotonic() - self._saved_at >= options.every_seconds
         signal_number, overdue = self._requests.agree(overdue)
         counted = options.every_steps is not None and step % options.every_steps == 0
         if final or signal_number or overdue or counted or self._score is not None:
             self._losses.require_finite(trainer, weights=True)
-            for name in [*self._records_broken(cast(Task, trainer.lightning_module), step), "last"]:
+            for name in [*records, "last"]:
                 trainer.save_checkpoint(self.folder / f"{name}.ckpt", weights_only=False)
             self._saved_at, self._score = time.monotonic(), None
         if signal_number and not final:

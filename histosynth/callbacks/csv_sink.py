@@ -34,6 +34,9 @@ class CsvSink:
                 file.flush()
                 os.fsync(file.fileno())  # A checkpoint must never be ahead of its rows.
 
+    def note_best(self, step: int, values: Mapping[str, float]) -> None:
+        """Do nothing: the curves show it."""
+
     def close(self, success: bool) -> None:
         """Do nothing: the file is never held open."""
 

@@ -10,12 +10,14 @@ from torch import Tensor
 from data_modules.cache import cached_file
 from data_modules.images import Pixels
 from data_modules.parallel import progress
+from data_modules.stores import describe, set_fingerprint
 from data_modules.tensors import to_tensor
 from histosynth.metrics.sets import Features
 from histosynth.nn.extractors import Extractor
 
 Item = TypeVar("Item")
 _BATCH_PIXELS, _BATCH_IMAGES = 2**22, 64
+_FORMAT = 2
 
 
 def in_batches(images: Iterable[Pixels], device: torch.device) -> Iterable[Tensor]:
@@ -51,12 +53,18 @@ def cached_features(
     state: Sequence[object],
     slot: Iterable[object],
     device: torch.device,
-) -> Features:
-    """The features of the images that `read` yields. `state` has one entry for each, which changes when it does."""
+) -> tuple[Features, str]:
+    """The features and the fingerprint of what `read` yields. `state` has an entry per image, and changes with it."""
+    digests = []
+
+    def noted(image: Pixels) -> Pixels:
+        digests.append(describe(image)[1])
+        return image
 
     def build(file: BinaryIO) -> None:
-        np.save(file, map_images(extractor, read(), len(state), device, "Real features").cpu().numpy())
+        table = map_images(extractor, map(noted, read()), len(state), device, "Real features")
+        np.savez(file, table=table.cpu().numpy(), fingerprint=set_fingerprint(digests))
 
     identity = list(extractor.protocol.values())
-    table = np.load(cached_file("features", [*identity, *slot], [*identity, *state], build))
-    return split_columns(extractor, torch.from_numpy(table).to(device))
+    with np.load(cached_file("features", [*identity, *slot], [_FORMAT, *identity, *state], build)) as stored:
+        return split_columns(extractor, torch.from_numpy(stored["table"]).to(device)), str(stored["fingerprint"])

@@ -11,6 +11,7 @@ from data_modules.batches import Batch, centre_crop
 from data_modules.image_set import ImageSet
 from data_modules.images import Pixels
 from data_modules.parallel import progress
+from data_modules.splits import shuffled_order
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.callbacks.scoring import Scorer
 from histosynth.metrics.rows import ImageRows
@@ -43,7 +44,7 @@ class ImageScorer(Scorer):
     def start(self) -> None:
         count = self.most if isinstance(self.task, Sampler) else len(self.images(self.split, self.route.source))
         self._rows = ImageRows(count, self.columns).to(self.task.device)
-        self._wanted = torch.from_numpy(np.argsort(_shuffled(count)) < self.most).to(self.task.device)
+        self._wanted = torch.from_numpy(np.argsort(shuffled_order(count)) < self.most).to(self.task.device)
 
     def update(self, batch: Batch, outputs: dict[str, Tensor]) -> None:
         if self.route.output in outputs and (wanted := self._wanted[batch["position"]]).any():
@@ -55,18 +56,14 @@ class ImageScorer(Scorer):
         if isinstance(task, Sampler):
             blocks = torch.arange(self.most).split(task.block)[trainer.global_rank :: trainer.world_size]
             for numbers in progress(blocks, "Scoring samples", leave=False, disable=not trainer.is_global_zero):
-                self._rows.update(numbers.to(task.device), self.describe(task.sample(numbers.tolist())))
+                self._rows.update(numbers.to(task.device), self.describe(task.sample(numbers.tolist())[:, :3]))
         return self._rows.gather()
 
     def subset(self, split: str, skip: int = 0, count: int | None = None) -> ImageSet:
         """A seeded subset of a split's real images."""
         images = self.images(split, self.route.real)
-        chosen = _shuffled(len(images))[skip : skip + (count or self.most)]
+        chosen = shuffled_order(len(images))[skip : skip + (count or self.most)]
         return images.select(np.sort(chosen).tolist())
 
     def pixels(self, images: ImageSet) -> Iterator[Pixels]:
         return (centre_crop(images[at], self.data.eval_crop) for at in range(len(images)))
-
-
-def _shuffled(count: int) -> np.typing.NDArray[np.int64]:
-    return np.random.default_rng(0).permutation(count)

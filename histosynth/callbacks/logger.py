@@ -14,6 +14,8 @@ class Sink(Protocol):
 
     def write(self, step: int, values: Mapping[str, float], pictures: Mapping[str, Pixels]) -> None: ...
 
+    def note_best(self, step: int, values: Mapping[str, float]) -> None: ...
+
     def close(self, success: bool) -> None: ...
 
 
@@ -47,8 +49,11 @@ class RunLogger(Logger):
     def log_picture(self, name: str, picture: Pixels) -> None:
         self._pictures[name] = picture
 
-    def commit(self, step: int) -> None:
+    def commit(self, step: int, best: bool) -> None:
+        """Write the step's row. `best` says that its weights become `best.ckpt`."""
         if self._values or self._pictures:
             for sink in self.sinks:
                 sink.write(step, self._values, self._pictures)
+                if best:
+                    sink.note_best(step, self._values)
             self._values, self._pictures = {}, {}

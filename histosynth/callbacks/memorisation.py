@@ -18,9 +18,9 @@ from histosynth.tasks.sampling import Sampler
 class Memorisation(ImageScorer):
     """Runs the check on a sampler's samples in `test`."""
 
-    def __init__(self, options: ScoreOptions, sheet: Path | None) -> None:
+    def __init__(self, options: ScoreOptions, pictures: Path | None) -> None:
         super().__init__(options, signatures, SIGNATURE_LENGTH, Route())
-        self.sheet = sheet
+        self.sheet = pictures / "nearest.png" if pictures else None
 
     def finish(self) -> Results:
         task, train, side = self.task, self.data.splits.get("train"), self.data.eval_crop

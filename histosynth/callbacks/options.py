@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from data_modules.errors import UserError
+from data_modules.errors import UserError, require_positive
 
 
 @dataclass
@@ -20,6 +20,7 @@ class ScoreOptions:
         niqe: Add NIQE to `test`.
         niqe_parameters: NIQE's .npz or .mat file, in place of the download.
         ma: Add the Ma score to `test`. It needs pyiqa, which is licensed for non-commercial use only.
+        probe_steps: Training steps of the small networks that judge fundus samples in `test`.
     """
 
     extractor: str | None = None
@@ -30,7 +31,9 @@ class ScoreOptions:
     niqe: bool = False
     niqe_parameters: str | None = None
     ma: bool = False
+    probe_steps: int = 400
 
     def __post_init__(self) -> None:
+        require_positive(probe_steps=self.probe_steps)
         if min(self.samples, self.val_samples) < 2:
             raise UserError("--scores.samples and --scores.val_samples must be at least 2.")

@@ -21,12 +21,12 @@ class PairedScores(Scorer):
     ) -> None:
         super().__init__()
         self.reference, self.domain, self.output, self.truth = reference, domain, output, truth
-        self._reference_scores: dict[str, dict[str, float]] = {}  # By split: they never change.
+        self._references: dict[str, Tensor] = {}  # By split: they never change.
 
     def start(self) -> None:
         names = [
             self.output,
-            *([self.reference] if self.reference and self.split not in self._reference_scores else []),
+            *([self.reference] if self.reference and self.split not in self._references else []),
         ]
         count = len(self.images(self.split, self.domain))
         self._rows = {name: ImageRows(count, len(PAIRED_SCORES)).to(self.task.device) for name in names}
@@ -36,14 +36,14 @@ class PairedScores(Scorer):
             rows.update(batch["position"], paired_scores(outputs[name], outputs[self.truth]))
 
     def finish(self) -> Results:
-        prefix = "" if self.output == "generated" else f"{self.output}_"
-        scores, protocol = summarise_paired(self._rows[self.output].gather(), prefix)
-        if not self.reference:
-            return Results(scores, protocol)
-        reference = self._reference_scores.get(self.split)
-        if reference is None:
-            reference, _ = summarise_paired(self._rows[self.reference].gather(), f"{self.reference}_")
-            if not self.task.trainer.sanity_checking:
-                self._reference_scores[self.split] = reference
-        gain = scores["psnr"] - reference[f"{self.reference}_psnr"]
-        return Results(scores | reference | {"psnr_gain": gain}, protocol)
+        rows = self._rows[self.output].gather()
+        results = summarise_paired(rows, "" if self.output == "generated" else f"{self.output}_")
+        if self.reference:
+            reference = self._references.get(self.split)
+            if reference is None:
+                reference = self._rows[self.reference].gather()
+                if not self.task.trainer.sanity_checking:
+                    self._references[self.split] = reference
+            results.merge(summarise_paired(reference, f"{self.reference}_"))
+            results.add_mean("psnr_gain", (rows.double() - reference)[:, PAIRED_SCORES.index("psnr")].tolist())
+        return results

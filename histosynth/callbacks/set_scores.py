@@ -6,7 +6,7 @@ from histosynth.callbacks.features import cached_features, split_columns
 from histosynth.callbacks.image_scores import ImageScorer, Route
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.metrics.results import Results
-from histosynth.metrics.sets import Features, set_scores, with_reference
+from histosynth.metrics.sets import Features, add_set_intervals, set_scores, with_reference
 from histosynth.metrics.usefulness import classifier_auc
 from histosynth.nn.extractors import Extractor
 from histosynth.tasks.sampling import Sampler
@@ -21,25 +21,26 @@ class SetScores(ImageScorer):
     def __init__(self, options: ScoreOptions, extractor: Extractor, route: Route) -> None:
         super().__init__(options, extractor, extractor.columns, route)
         self.extractor = extractor
-        self._references: dict[str, Results | None] = {}  # By split: they never change.
+        self._references: dict[str, tuple[Results | None, str]] = {}  # By split: they never change.
 
     def finish(self) -> Results:
         generated, suffix = split_columns(self.extractor, self.generated_rows()), self.extractor.suffix
         against = "train" if self.options.against == "train" else self.split
-        real_images = self.subset(against)
-        real = self._features(real_images)
+        real, real_fingerprint = self._described(self.subset(against))
         if self.route.output != "generated":
             return Results(set_scores(generated, real, suffix, f"{self.route.output}_").scores)
         results = set_scores(generated, real, suffix)
         results.protocol |= self.extractor.protocol | {
             "real_split": against,
-            "real_fingerprint": real_images.fingerprint(),
+            "real_fingerprint": real_fingerprint,
         }
-        others, meaning = self._other_real_images(against, len(generated.vectors))
         if self.split not in self._references:
+            others, meaning = self._other_real_images(against, len(generated.vectors))
             stand_ins = self._features(others) if others and len(others) > 1 else None
-            self._references[self.split] = set_scores(stand_ins, real, suffix, "real_") if stand_ins else None
-        results = with_reference(results, self._references[self.split], meaning)
+            self._references[self.split] = set_scores(stand_ins, real, suffix, "real_") if stand_ins else None, meaning
+        results = with_reference(results, *self._references[self.split])
+        if self.split == "test":
+            add_set_intervals(results, generated, real, suffix)
         if self.split == "test" and isinstance(self.task, Sampler) and self.task.classes:
             results.merge(self._usefulness(self.task, generated))
         return results
@@ -73,5 +74,8 @@ class SetScores(ImageScorer):
         return Results(scores, {"usefulness": method})
 
     def _features(self, images: ImageSet) -> Features:
+        return self._described(images)[0]
+
+    def _described(self, images: ImageSet) -> tuple[Features, str]:
         state = [(digest, self.data.eval_crop) for digest in images.digests.tolist()]
         return cached_features(self.extractor, lambda: self.pixels(images), state, state, self.task.device)

@@ -25,5 +25,8 @@ class TensorBoardSink:
         for name, picture in pictures.items():
             self._writer.add_image(name, picture, step, dataformats="HWC")
 
+    def note_best(self, step: int, values: Mapping[str, float]) -> None:
+        """Do nothing: the curves show it."""
+
     def close(self, success: bool) -> None:
         self._writer.close()

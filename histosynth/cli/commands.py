@@ -1,14 +1,18 @@
 """One function per command: it calls the Python API and prints. Its docstring is the command's help."""
 
+import json
 import textwrap
+import threading
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import histosynth
 from data_modules.errors import UserError
-from histosynth.metrics.results import Results
+from histosynth.metrics.results import INTERVALS, Results
+from histosynth.runs.sweeps.folder import FINAL_STATES
 
 
 def demo(arguments: Namespace, flags: list[str]) -> None:
@@ -18,11 +22,16 @@ def demo(arguments: Namespace, flags: list[str]) -> None:
 
 def recipes(arguments: Namespace, flags: list[str]) -> None:
     """List the recipes and what each needs."""
+    from histosynth.runs.recipes import sweeps
+
     listed = histosynth.recipes()
     width = max(len(recipe.name) for recipe in listed) + 2
     for name, about, needs in listed:
         print(textwrap.fill(about, 118, initial_indent=name.ljust(width), subsequent_indent=" " * width))
         print(f"{'':{width}}Needs: {needs}")
+    print("\nFor `histosynth sweep`:")
+    for name, about in sweeps().items():
+        print(f"{name:{width}}{about}")
 
 
 def fit(arguments: Namespace, flags: list[str]) -> None:
@@ -43,9 +52,9 @@ def test(arguments: Namespace, flags: list[str]) -> None:
 
 
 def generate(arguments: Namespace, flags: list[str]) -> None:
-    """Draw images from a trained synthesis model."""
-    options = _given(arguments, "seed label truncation interpolate batch_size overwrite")
-    _load(arguments, "synthesis").generate_files(arguments.count, arguments.out, **options)
+    """Draw images from a trained synthesis or fundus model."""
+    options = _given(arguments, "seed label truncation interpolate tau masks batch_size overwrite")
+    _load(arguments, "synthesis or fundus synthesis").generate_files(arguments.count, arguments.out, **options)
     print(f"Wrote {arguments.count} synthetic image(s) to {arguments.out}")
 
 
@@ -63,6 +72,12 @@ def upscale(arguments: Namespace, flags: list[str]) -> None:
     _convert(arguments, model.upscale_files, model.upscale_slide)
 
 
+def annotate(arguments: Namespace, flags: list[str]) -> None:
+    """Draw vessel or disc masks for fundus photographs with a trained segmenter."""
+    written = _load(arguments, "fundus/segmenter").annotate_files(arguments.input, arguments.out, arguments.overwrite)
+    print(f"Wrote model-labelled masks for {len(written)} photograph(s) to {arguments.out}. Check its overlay sheet.")
+
+
 def tile(arguments: Namespace, flags: list[str]) -> None:
     """Cut slides into tiles of tissue."""
     options = _given(arguments, "size downsample min_entropy scene microns_per_pixel slide_microns_per_pixel")
@@ -77,6 +92,37 @@ def evaluate(arguments: Namespace, flags: list[str]) -> None:
     options = _given(arguments, "paired extractor weights samples train sheet niqe niqe_parameters ma device")
     results = histosynth.evaluate(arguments.real, arguments.generated, **options)
     _print_results(results, arguments.json)
+
+
+def compare(arguments: Namespace, flags: list[str]) -> None:
+    """Print a table of runs, and write a page and a CSV file."""
+    print(histosynth.compare(arguments.runs, arguments.out, overwrite=arguments.overwrite))
+    if arguments.out:
+        print(f"\nWrote {arguments.out}, and the table beside it as CSV")
+
+
+def sweep(arguments: Namespace, flags: list[str]) -> None:
+    """Train and test the trials of a sweep file. The same command continues a stopped sweep."""
+    slurm = None if arguments.slurm is None else dict(arguments.slurm)
+    trials = histosynth.sweep(
+        arguments.file, arguments.out, flags, slurm=slurm, **_given(arguments, "size parallel seed retry")
+    )
+    states = Counter(trial.state if trial.state in FINAL_STATES else "stopped" for trial in trials)
+    for trial in trials:
+        best = "" if trial.best is None else f"{trial.best:.4f}"
+        print(f"{trial.name}  {trial.state:9}{best:>10}  {json.dumps(trial.values)}  {trial.error}".rstrip())
+    print(", ".join(f"{count} {state}" for state, count in states.items()) + ".")
+    if states["stopped"]:
+        raise UserError("Some trials were stopped. Run the same command to continue them.")
+    if not states["finished"]:
+        raise UserError(f"No trial finished. Their logs are in {Path(arguments.out, 'logs')}.")
+    print(f"Compare them with: histosynth compare {arguments.out} --out report.html")
+
+
+def dashboard(arguments: Namespace, flags: list[str]) -> None:
+    """Show live curves and samples of a folder of runs in TensorBoard."""
+    print(f"Open {histosynth.dashboard(arguments.folder, arguments.port)} and press Ctrl-C to stop", flush=True)
+    threading.Event().wait()
 
 
 def _given(arguments: Namespace, names: str) -> dict[str, Any]:
@@ -102,8 +148,11 @@ def _load(arguments: Namespace, kind: str) -> Any:
     model = histosynth.load(
         arguments.run, device=arguments.device, precision=arguments.precision, trust=arguments.trust
     )
-    if model.task.kind != kind:
-        raise UserError(f"`{arguments.command}` needs a {kind} run, and {arguments.run} is a {model.task.kind} run.")
+    if not hasattr(model, f"{arguments.command}_files"):
+        (use,) = (name.removesuffix("_files") for name in dir(model) if name.endswith("_files"))
+        raise UserError(
+            f"`{arguments.command}` needs a {kind} run, and {arguments.run} is a {model.task.kind} run for `{use}`."
+        )
     return model
 
 
@@ -123,11 +172,13 @@ def _print_results(results: Results, as_json: bool) -> None:
         print(results.to_json(), end="")
         return
     width = max(map(len, [*results.scores, *results.protocol])) + 2
+    intervals = results.protocol.get(INTERVALS, {})
     for name, score in results.scores.items():
-        print(f"{name:{width}}{score:.4f}")
+        interval = "  (95%: {:.4f} to {:.4f})".format(*intervals[name]) if name in intervals else ""
+        print(f"{name:{width}}{score:.4f}{interval}")
     print()
     for name, fact in results.protocol.items():
-        if fact not in (None, {}, []):
+        if fact not in (None, {}, []) and name != INTERVALS:
             print(
                 f"{name:{width}}{'; '.join(f'{k}: {v}' for k, v in fact.items()) if isinstance(fact, dict) else fact}"
             )

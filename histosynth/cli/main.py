@@ -15,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, flags = parser.parse_known_args(argv)
     if flags and not arguments.takes_flags:
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
-    if arguments.command == "fit" or getattr(arguments, "trust", None):
+    if arguments.command in ("fit", "sweep") or getattr(arguments, "trust", None):
         sys.path.append(str(Path.cwd()))  # So that a config can name a network file beside it.
     log, handler = logging.getLogger("histosynth"), logging.StreamHandler()
     log.addHandler(handler)

@@ -48,6 +48,12 @@ def build_parser() -> ArgumentParser:
     generate.add_argument("--label", help="a class of a conditional model (default: in the training proportions)")
     generate.add_argument("--truncation", type=float, help="below 1, trades variety for typical images (default: 1)")
     generate.add_argument("--interpolate", type=int, metavar="N", help="put N in-between images after each one")
+    generate.add_argument(
+        "--tau", type=float, help="fundus: vessel density, 0.2 to 0.4 (default: it varies around 0.3)"
+    )
+    generate.add_argument(
+        "--masks", metavar="DIR", help="fundus: paint the masks in DIR/vessels and DIR/discs, in turn"
+    )
     generate.add_argument("--batch_size", type=int, help="images handed on at once; it changes no pixel")
     _add_output(generate, "a folder")
 
@@ -62,6 +68,11 @@ def build_parser() -> ArgumentParser:
     upscale = command(commands.upscale)
     _add_run(upscale, "a run folder (its best checkpoint), a checkpoint, or `bicubic`")
     _add_conversion(upscale)
+
+    annotate = command(commands.annotate)
+    _add_run(annotate)
+    annotate.add_argument("input", metavar="INPUT", help="a photograph, a folder of them, or a published data set")
+    _add_output(annotate, "a folder, to which each segmenter adds its masks")
 
     tile = command(commands.tile)
     tile.add_argument("slides", nargs="+", metavar="SLIDE", help="a slide, or a folder of slides")
@@ -85,6 +96,28 @@ def build_parser() -> ArgumentParser:
     evaluate.add_argument("--ma", action="store_true", help="add the Ma score (needs pyiqa, which is non-commercial)")
     _add_device(evaluate)
     _add_json(evaluate)
+
+    compare = command(commands.compare)
+    compare.add_argument("runs", nargs="+", metavar="RUN", help="a run folder, or a folder of runs")
+    compare.add_argument("--out", metavar="HTML", help="the page; the table goes beside it, as .csv")
+    _add_overwrite(compare)
+
+    sweep = command(commands.sweep, takes_flags=True)
+    sweep.add_argument(
+        "file", metavar="FILE", help="a sweep in W&B's format, or a built-in one such as sweeps/sr_study"
+    )
+    sweep.add_argument("--out", required=True, metavar="DIR", help="a new folder, or that of the sweep to continue")
+    sweep.add_argument("--size", choices=["small", "smoke"], help="use this size of each recipe in the sweep")
+    sweep.add_argument("--parallel", type=int, metavar="N", help="most trials at once (default: as many as fit)")
+    sweep.add_argument(
+        "--slurm", nargs="*", type=_option, metavar="KEY=VALUE", help="run on Slurm, with sbatch's options"
+    )
+    sweep.add_argument("--seed", type=int, help="of random and Bayesian choices (default: 0)")
+    sweep.add_argument("--retry", action="store_true", help="run the failed trials again")
+
+    dashboard = command(commands.dashboard)
+    dashboard.add_argument("folder", metavar="DIR", help="a run, or a folder of runs")
+    dashboard.add_argument("--port", type=int, help="on 127.0.0.1 (default: the first free one from 6006)")
     return parser
 
 
@@ -97,7 +130,7 @@ def _add_run(parser: ArgumentParser, meaning: str = "a run folder (its best chec
 
 def _add_output(parser: ArgumentParser, meaning: str) -> None:
     parser.add_argument("--out", required=True, metavar="PATH", help=meaning)
-    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+    _add_overwrite(parser)
     parser.add_argument(
         "--precision",
         choices=["auto", "32", "bf16", "16"],
@@ -105,6 +138,15 @@ def _add_output(parser: ArgumentParser, meaning: str) -> None:
         help="auto takes bf16 where it is native and stays within 45 dB of fp32",
     )
     _add_device(parser)
+
+
+def _add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+
+
+def _option(text: str) -> tuple[str, str | bool]:
+    key, has_value, value = text.partition("=")
+    return key, value if has_value else True
 
 
 def _add_slide_input(parser: ArgumentParser, scale_meaning: str) -> None:

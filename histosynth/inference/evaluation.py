@@ -1,6 +1,7 @@
 """`evaluate`."""
 
 import itertools
+from functools import cache
 from pathlib import Path
 
 from data_modules.errors import UserError
@@ -54,13 +55,13 @@ def evaluate(
     keep_freed_memory()
     chosen_device, results = pick_device(device), Results()
     single_image = SingleImageScores(niqe, str(niqe_parameters) if niqe_parameters else None, ma)
-    sets = FolderSets(*folders, samples, chosen_device)
+    sets = cache(lambda: FolderSets(*folders, samples, chosen_device))
     if paired:
         results.merge(score_pairs(*folders, chosen_device))
     if extractor or weights or not paired:
-        results.merge(sets.set_scores(extractor or CANONICAL, str(weights) if weights else None))
+        results.merge(sets().set_scores(extractor or CANONICAL, str(weights) if weights else None))
     if single_image.functions:
-        results.merge(sets.single_image_scores(single_image))
+        results.merge(sets().single_image_scores(single_image))
     if training:
-        results.merge(sets.memorisation(training, Path(sheet) if sheet else None))
+        results.merge(sets().memorisation(training, Path(sheet) if sheet else None))
     return results

@@ -36,23 +36,32 @@ def convert_images(
     overwrite: bool,
     device: torch.device,
 ) -> list[Path]:
-    """Write each image under `source` as the `bands` of its result. Bad inputs are reported after the good are done."""
+    """Write each image under `source` as the `bands` of its result."""
     plan = plan_outputs(Path(source), Path(out), overwrite)
+
+    def convert(file: Path) -> None:
+        image = to_tensor(read_image(file))[None]
+        shown = progress(bands(image), file.name, unit="band", leave=False)
+        shape = (image.shape[2] * scale, image.shape[3] * scale, 3)
+        write_png_bands(plan[file], (to_pixels(band[0]) for band in shown), shape, description)
+
+    for_each_file(convert, list(plan), device)
+    return list(plan.values())
+
+
+def for_each_file(work: Callable[[Path], None], files: list[Path], device: torch.device) -> None:
+    """Work on several files at once. Bad inputs are reported after the good are done."""
 
     def attempt(file: Path) -> str | None:
         try:
-            image = to_tensor(read_image(file))[None]
-            shown = progress(bands(image), file.name, unit="band", leave=False)
-            shape = (image.shape[2] * scale, image.shape[3] * scale, 3)
-            write_png_bands(plan[file], (to_pixels(band[0]) for band in shown), shape, description)
+            work(file)
         except UserError as error:
             return str(error)
         return None
 
-    with one_core_per_item(len(plan), device) as workers:
-        outcomes = progress(threaded_map(attempt, plan, workers), "Writing", total=len(plan), unit="image")
+    with one_core_per_item(len(files), device) as workers:
+        outcomes = progress(threaded_map(attempt, files, workers), "Writing", total=len(files), unit="image")
         failures = [failure for failure in outcomes if failure]
     if failures:
-        summary = f"\n{len(failures)} of {len(plan)} images failed; the others were written." if len(plan) > 1 else ""
+        summary = f"\n{len(failures)} of {len(files)} images failed; the others were written." if len(files) > 1 else ""
         raise UserError("\n".join(failures[:10]) + summary)
-    return list(plan.values())

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,12 @@ import torch
 from torch import Tensor
 
 from data_modules.errors import UserError, name_some, require_positive
-from data_modules.files import write_text
+from data_modules.files import refuse_existing, write_text
 from data_modules.images import Pixels
 from data_modules.parallel import progress, threaded_map
 from data_modules.png import write_png
 from data_modules.tensors import to_pixels
 from histosynth.inference.model import Model
-from histosynth.inference.outputs import refuse_existing
 from histosynth.nn.pixels import from_signed
 from histosynth.tasks.sampling import Sampler
 
@@ -39,12 +38,9 @@ class ImageGenerator(Model):
         labels = self.task.sample_labels(numbers).to(self.device) if self.classes else None
         return self.network(self.task.sample_latents(numbers).to(self.device), labels, 1.0).clamp(-1, 1) / 2 + 0.5
 
-    def generate(
-        self, count: int, *, seed: int = 0, label: str | int | None = None, truncation: float = 1, interpolate: int = 0
-    ) -> Tensor:
-        """Draw `count` uint8 RGB images, channels first. The arguments are those of `stream`."""
-        batches = self.stream(count, seed=seed, label=label, truncation=truncation, interpolate=interpolate)
-        return torch.cat([images for images, _ in batches])
+    def generate(self, count: int, **options: Any) -> Tensor:
+        """Draw `count` uint8 RGB images, channels first. `options` are those of `stream`."""
+        return torch.cat([images[:, :3] for images, _ in self.stream(count, **options)])
 
     def stream(
         self,
@@ -55,6 +51,7 @@ class ImageGenerator(Model):
         truncation: float = 1,
         interpolate: int = 0,
         batch_size: int | None = None,
+        **controls: Any,
     ) -> Iterator[tuple[Tensor, list[str]]]:
         """Yield images in batches, with their class names if there are any.
 
@@ -65,20 +62,21 @@ class ImageGenerator(Model):
             truncation: Below 1, trades variety for typical images.
             interpolate: Put this many in-between images after each image of the sequence, leading to the next.
             batch_size: Images per yield. The network always runs on the same blocks, so this changes no pixel.
+            controls: What else the task's model takes, such as a fundus model's `tau`.
         """
         require_positive(count=count, batch_size=batch_size)
         if seed < 0 or interpolate < 0 or not 0 <= truncation <= 2:
             raise UserError("seed and interpolate must be zero or more, and truncation between 0 and 2.")
-        index = self._class_index(label)
-        blocks = (
-            self._block(first, seed, index, truncation, interpolate) for first in range(0, count, self.task.block)
-        )
+        index, steer = self._class_index(label), self._steering(**controls)
+        firsts = range(0, count, self.task.block)
+        blocks = (self._block(first, seed, index, truncation, interpolate, steer(first)) for first in firsts)
         return _rebatched(blocks, count, batch_size or self.task.block)
 
     def generate_files(self, count: int, out: str | Path, overwrite: bool = False, **options: Any) -> Path:
         """Write `000000.png` and on, and for a conditional model `labels.json`. `options` are those of `stream`."""
         out, batches = Path(out), self.stream(count, **options)
-        earlier = sorted(file for file in out.glob("*") if _OUTPUT_NAME.fullmatch(file.name))
+        folders = {out / folder: channels for folder, channels in self._folders.items()}
+        earlier = sorted(file for folder in folders for file in folder.glob("*") if _OUTPUT_NAME.fullmatch(file.name))
         refuse_existing(earlier, overwrite)
         for file in earlier:  # Leftovers of a longer set would be taken for part of this one.
             file.unlink()
@@ -90,7 +88,9 @@ class ImageGenerator(Model):
                 yield from to_pixels(images)
 
         def write(numbered_image: tuple[int, Pixels]) -> None:
-            write_png(out / f"{numbered_image[0]:06d}.png", numbered_image[1])
+            number, image = numbered_image
+            for folder, channels in folders.items():
+                write_png(folder / f"{number:06d}.png", image[..., channels])
 
         for _ in progress(threaded_map(write, enumerate(all_images())), "Writing", total=count, unit="image"):
             pass
@@ -99,6 +99,17 @@ class ImageGenerator(Model):
                 out / "labels.json", json.dumps({f"{n:06d}.png": name for n, name in enumerate(names)}, indent=0)
             )
         return out
+
+    @property
+    def _folders(self) -> dict[str, slice]:
+        """Where each part of a sample is written."""
+        return {".": slice(3)}
+
+    def _steering(self, **controls: Any) -> Callable[[int], dict[str, Any]]:
+        """Check the controls, and give the network's further arguments for the block that starts at a number."""
+        if controls:
+            raise UserError(f"This model takes no {name_some(controls)}. Fundus models take tau and masks.")
+        return lambda first: {}
 
     def _class_index(self, label: str | int | None) -> int | None:
         if label is None:
@@ -114,7 +125,7 @@ class ImageGenerator(Model):
         raise UserError(f"This model has no class {label}. Its classes are {name_some(self.classes, 20)}.")
 
     def _block(
-        self, first: int, seed: int, index: int | None, truncation: float, interpolate: int
+        self, first: int, seed: int, index: int | None, truncation: float, interpolate: int, controls: dict[str, Any]
     ) -> tuple[Tensor, list[str]]:
         frames = [divmod(number, interpolate + 1) for number in range(first, first + self.task.block)]
         keys = [key for key, _ in frames]
@@ -126,7 +137,7 @@ class ImageGenerator(Model):
         if self.classes:  # A walk keeps the class that it starts in.
             drawn = self.task.sample_labels([0] * len(keys) if interpolate else keys, seed)
             labels = (drawn if index is None else torch.full_like(drawn, index)).to(self.device)
-        images = self._run(lambda: self.network(latents.to(self.device), labels, truncation))
+        images = self._run(lambda: self.network(latents.to(self.device), labels, truncation, **controls))
         return from_signed(images).cpu(), [] if labels is None else [self.classes[at] for at in labels.tolist()]
 
 

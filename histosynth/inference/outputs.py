@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from data_modules.errors import UserError, name_some
-from data_modules.files import SCANNER_SUFFIXES, find_files, find_images
+from data_modules.files import SCANNER_SUFFIXES, find_files, find_images, refuse_existing
 
 
 def plan_outputs(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
@@ -23,7 +23,7 @@ def plan_outputs(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
             )
         nested = out.resolve() != source.resolve() and out.resolve().is_relative_to(source.resolve())
         inputs = [file for file in find_images(source) if not (nested and file.resolve().is_relative_to(out.resolve()))]
-        names = _distinct_names([file.relative_to(source) for file in inputs])
+        names = distinct_names([file.relative_to(source) for file in inputs])
         plan = {file: out / name for file, name in zip(inputs, names, strict=True)}
     elif out.is_dir() or not out.suffix:
         plan = {source: out / f"{source.stem}.png"}
@@ -39,14 +39,8 @@ def plan_outputs(source: Path, out: Path, overwrite: bool) -> dict[Path, Path]:
     return plan
 
 
-def refuse_existing(existing: list[Path], overwrite: bool) -> None:
-    """Stop before any work if outputs exist, unless told to replace them."""
-    if existing and not overwrite:
-        raise UserError(f"Output exists already: {name_some(existing, 2)}. Choose another --out, or add --overwrite.")
-
-
-def _distinct_names(inputs: list[Path]) -> list[Path]:
-    """Names are compared without case, as some file systems do."""
+def distinct_names(inputs: list[Path]) -> list[Path]:
+    """A PNG name for each relative path. Names are compared without case, as some file systems do."""
     stems = Counter(str(path.with_suffix("")).lower() for path in inputs)
     taken: set[str] = set()
     names = []

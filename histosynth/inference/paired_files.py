@@ -6,12 +6,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from data_modules.cache import fingerprint
 from data_modules.errors import UserError, name_some
 from data_modules.files import find_images
 from data_modules.images import read_image
 from data_modules.parallel import progress, threaded_map
-from data_modules.stores import describe
+from data_modules.stores import describe, set_fingerprint
 from data_modules.tensors import to_tensor
 from histosynth.inference.files import one_core_per_item
 from histosynth.metrics.paired import paired_scores, summarise_paired
@@ -31,8 +30,9 @@ def score_pairs(real: Path, generated: Path, device: torch.device) -> Results:
     pairs = _match(real, generated)
     with one_core_per_item(len(pairs), device) as workers:
         scored = list(progress(threaded_map(score, pairs, workers), "Scoring", total=len(pairs), unit="pair"))
-    scores, protocol = summarise_paired(torch.cat([row for row, _ in scored]))
-    return Results(scores, protocol | {"data_fingerprint": fingerprint(sorted(digest for _, digest in scored))})
+    results = summarise_paired(torch.cat([row for row, _ in scored]))
+    results.protocol["data_fingerprint"] = set_fingerprint([digest for _, digest in scored])
+    return results
 
 
 def _match(real: Path, generated: Path) -> list[tuple[Path, Path]]:

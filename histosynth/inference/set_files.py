@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 import torch
-import xxhash
 from torch import Tensor
 
-from data_modules.cache import file_state, fingerprint
+from data_modules.cache import file_state
 from data_modules.errors import UserError
 from data_modules.files import find_images
 from data_modules.images import Pixels, read_image
 from data_modules.parallel import threaded_map
+from data_modules.splits import shuffled_order
 from data_modules.tensors import to_tensor
 from histosynth.callbacks.features import cached_features, map_images, split_columns
 from histosynth.callbacks.nearest_pairs import check_memorisation
@@ -37,15 +36,14 @@ class FolderSets:
     def set_scores(self, name: str, weights: str | None) -> Results:
         require_enough(len(self.generated), len(self.real))
         extractor = Extractor(name, weights)
-        real = self._real_features(extractor, self.real, "scored")
+        real, contents = self._real_features(extractor, self.real, "scored")
         generated = split_columns(extractor, self._map(extractor, self.generated))
         results = set_scores(generated, real, extractor.suffix)
-        contents = fingerprint(sorted(xxhash.xxh3_64_intdigest(file.read_bytes()) for file in self.real))
         results.protocol |= extractor.protocol | {"real_fingerprint": contents}
         if 2 * len(self.spare_real) > len(self.real):
-            sides, meaning = (self._real_features(extractor, self.spare_real, "spare"), real), "other real images"
+            sides, meaning = (self._real_features(extractor, self.spare_real, "spare")[0], real), "other real images"
         else:
-            halves = torch.from_numpy(np.random.default_rng(0).permutation(len(self.real))).tensor_split(2)
+            halves = torch.from_numpy(shuffled_order(len(self.real))).tensor_split(2)
             sides, meaning = (real.take(halves[0]), real.take(halves[1])), "two halves of the real images"
         reference = set_scores(*sides, extractor.suffix, "real_") if len(self.real) >= 4 else None
         return with_reference(results, reference, meaning)
@@ -65,7 +63,7 @@ class FolderSets:
     def _map(self, function: Callable[[Tensor], Tensor], files: list[Path]) -> Tensor:
         return map_images(function, _read(files), len(files), self.device, "Scoring")
 
-    def _real_features(self, extractor: Extractor, files: list[Path], part: str) -> Features:
+    def _real_features(self, extractor: Extractor, files: list[Path], part: str) -> tuple[Features, str]:
         state, slot = [file_state(file) for file in files], [self.real_folder, part, len(files)]
         return cached_features(extractor, lambda: _read(files), state, slot, self.device)
 
@@ -75,4 +73,4 @@ def _read(files: list[Path]) -> Iterator[Pixels]:
 
 
 def _shuffled(files: list[Path]) -> list[Path]:
-    return [files[at] for at in np.random.default_rng(0).permutation(len(files))]
+    return [files[at] for at in shuffled_order(len(files))]

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from data_modules.errors import UserError, require_positive
+from data_modules.files import refuse_existing
 from data_modules.images import Pixels
 from data_modules.slides.pyramid import BLOCK, Compression, Layout, write_pyramid
 from data_modules.slides.reader import TIFF_SUFFIXES, Slide
 from data_modules.slides.view import SlideView
 from histosynth.inference.files import one_core_per_item
-from histosynth.inference.outputs import refuse_existing
 from histosynth.nn.tiling import with_halo
 
 _PIECE = 512  # Input pixels a side that the network takes at once, besides the halo.

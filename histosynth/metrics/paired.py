@@ -1,7 +1,5 @@
 """Scores of images against their true counterparts: per image, on RGB in [0, 1], with no border removed."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -9,6 +7,8 @@ from torch.nn import functional as F
 from data_modules.errors import UserError
 from data_modules.tensors import require_rgb_bytes
 from histosynth.hardware import full_precision
+from histosynth.metrics.filters import gaussian_blur
+from histosynth.metrics.results import Results
 
 PAIRED_SCORES = ("psnr", "psnr_y", "ssim", "ms_ssim", "rmse", "mae")
 _WINDOW, _SIGMA, _C1, _C2 = 11, 1.5, 0.01**2, 0.03**2
@@ -32,9 +32,8 @@ def paired_scores(generated: Tensor, real: Tensor) -> Tensor:
         return torch.stack([_psnr(mse), _psnr(luma_mse), ssim, ms_ssim, mse.sqrt(), _mean(error.abs())], dim=1)
 
 
-def summarise_paired(rows: Tensor, prefix: str = "") -> tuple[dict[str, float], dict[str, Any]]:
+def summarise_paired(rows: Tensor, prefix: str = "") -> Results:
     """The mean of each score that applies to every image, and the protocol."""
-    means = dict(zip(PAIRED_SCORES, rows.cpu().double().mean(0).tolist(), strict=True))
     left_out = {
         name: f"needs images of at least {side} px a side"
         for name, side in _SMALLEST_SIDES.items()
@@ -48,7 +47,11 @@ def summarise_paired(rows: Tensor, prefix: str = "") -> tuple[dict[str, float], 
         "ssim_window": f"Gaussian, {_WINDOW} px, sigma {_SIGMA}",
         "left_out": left_out,
     }
-    return {prefix + name: mean for name, mean in means.items() if name not in left_out}, protocol
+    results = Results(protocol=protocol)
+    for name, values in zip(PAIRED_SCORES, rows.T.tolist(), strict=True):
+        if name not in left_out:
+            results.add_mean(prefix + name, values)
+    return results
 
 
 def _mean(maps: Tensor) -> Tensor:
@@ -93,7 +96,4 @@ def _ssim_maps(total: Tensor, difference: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _blur(images: Tensor) -> Tensor:
-    taps = torch.signal.windows.gaussian(_WINDOW, std=_SIGMA, device=images.device)
-    channels = images.shape[1]
-    kernel = (taps / taps.sum()).expand(channels, 1, 1, _WINDOW)
-    return F.conv2d(F.conv2d(images, kernel, groups=channels), kernel.transpose(2, 3), groups=channels)
+    return gaussian_blur(images, _WINDOW, _SIGMA)

@@ -1,8 +1,13 @@
 """Scores together with how they were measured."""
 
 import json
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+INTERVALS = "intervals_95"
+"""The protocol's entry that holds the 95% confidence interval of each score that has one."""
 
 
 @dataclass
@@ -13,9 +18,22 @@ class Results:
     protocol: dict[str, Any] = field(default_factory=dict)
 
     def merge(self, other: "Results") -> None:
-        left_out = self.protocol.get("left_out", {}) | other.protocol.get("left_out", {})
+        joined = {key: self.protocol.get(key, {}) | other.protocol.get(key, {}) for key in ("left_out", INTERVALS)}
         self.scores |= other.scores
-        self.protocol |= other.protocol | {"left_out": left_out}
+        self.protocol |= other.protocol | joined
+
+    def add_mean(self, name: str, values: Sequence[float]) -> None:
+        """Add the mean of one value per image, with its interval."""
+        self.scores[name] = statistics.fmean(values)
+        if len(values) > 1:
+            self.add_interval(name, statistics.stdev(values) / len(values) ** 0.5, len(values) - 1)
+
+    def add_interval(self, name: str, standard_error: float, degrees_of_freedom: int) -> None:
+        """Give a score Student's interval."""
+        from scipy.special import stdtrit
+
+        reach = float(stdtrit(degrees_of_freedom, 0.975)) * standard_error
+        self.protocol.setdefault(INTERVALS, {})[name] = [self.scores[name] - reach, self.scores[name] + reach]
 
     def to_json(self) -> str:
         return json.dumps({"scores": self.scores, "protocol": self.protocol}, indent=2, allow_nan=False) + "\n"

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from data_modules.errors import UserError
+from data_modules.splits import shuffled_order
 from histosynth.metrics.results import Results
 
 SET_SCORES = ("fid", "kid", "is", "precision", "recall")
 RELIABLE_FROM = 1000
 _SEED, _KID_SUBSETS, _KID_SUBSET_SIZE, _IS_SPLITS, _NEIGHBOURS = 2020, 100, 1000, 10, 3
 _LARGEST_WHOLE_KERNEL, _DISTANCES_AT_ONCE = 6000, 2**24
+_JACKKNIFE_GROUPS = 8
 
 
 class Features(NamedTuple):
@@ -50,6 +52,21 @@ def set_scores(generated: Features, real: Features, suffix: str, prefix: str = "
     if min(counts) < RELIABLE_FROM:
         protocol["unreliable"] = f"with fewer than {RELIABLE_FROM} images a side, FID is inflated and every score noisy"
     return Results({prefix + name + suffix: score for name, score in scores.items()}, protocol)
+
+
+def add_set_intervals(results: Results, generated: Features, real: Features, suffix: str) -> None:
+    """Add intervals by the grouped jackknife, over both sets. They show the noise of sampling, but not FID's bias."""
+    if min(len(generated.vectors), len(real.vectors)) < _JACKKNIFE_GROUPS:
+        return
+    groups = [torch.from_numpy(shuffled_order(len(side.vectors)) % _JACKKNIFE_GROUPS) for side in (generated, real)]
+    replicates = [
+        set_scores(generated.take(groups[0] != left_out), real.take(groups[1] != left_out), suffix).scores
+        for left_out in range(_JACKKNIFE_GROUPS)
+    ]
+    for name in replicates[0]:
+        if all(name in scores for scores in replicates):
+            variance = (_JACKKNIFE_GROUPS - 1) * np.var([scores[name] for scores in replicates])
+            results.add_interval(name, float(variance**0.5), _JACKKNIFE_GROUPS - 1)
 
 
 def with_reference(results: Results, reference: Results | None, meaning: str) -> Results:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 def to_unit(images: Tensor) -> Tensor:
     """From uint8 to [0, 1]."""
-    return images.float().div_(255)
+    return images.float().mul_(1 / 255)  # Dividing takes twice as long.
 
 
 def from_unit(images: Tensor) -> Tensor:
@@ -16,7 +16,7 @@ def from_unit(images: Tensor) -> Tensor:
 
 def to_signed(images: Tensor) -> Tensor:
     """From uint8 to [-1, 1]."""
-    return images.float().div_(127.5).sub_(1)
+    return images.float().mul_(2 / 255).sub_(1)
 
 
 def from_signed(images: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The checkpoint file: Lightning's dictionary of plain values, plus a header that makes it stand alone."""
 
+import itertools
 import pickle
 import zipfile
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import xxhash
 from lightning.pytorch.plugins import TorchCheckpointIO
 from numpy.typing import NDArray
 
@@ -37,11 +39,11 @@ def make_header(config: dict[str, Any], data: ImageDataModule) -> dict[str, Any]
 
 
 def training_fingerprint(data: ImageDataModule) -> str:
-    """Changes with the training and validation pixels, their order and their labels."""
+    """Changes with the training and validation pixels, their order, their labels and their masks or partners."""
     splits = [data.splits[split] for split in ("train", "val")]
-    return fingerprint(
-        pair for s in splits for pair in zip(s.digests.tolist(), (r.label for r in s.records), strict=True)
-    )
+    images = (pair for s in splits for pair in zip(s.digests.tolist(), (r.label for r in s.records), strict=True))
+    masked = (s[at] for s in splits for at in np.flatnonzero(s.shapes[:, 2] > 3).tolist())
+    return fingerprint(itertools.chain(images, (xxhash.xxh3_64_intdigest(image.data) for image in masked)))
 
 
 class Checkpoint:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from histosynth.runs.comparison.report import compare
 from histosynth.runs.folder import RunFolder
-from histosynth.runs.report import write_report
 from histosynth.runs.testing import test
 from histosynth.runs.training import fit
 
@@ -16,5 +16,7 @@ def demo(out: str | Path | None = None) -> Path:
     root.require_unused("--out")
     runs = [RunFolder(fit(recipe, run_dir=root.path / task)) for task, recipe in _RECIPES.items()]
     report = root.path / "report.html"
-    write_report(report, {run: test(run.path) for run in runs})
+    for run in runs:
+        test(run.path)
+    compare([run.path for run in runs], report)
     return report

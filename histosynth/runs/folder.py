@@ -71,11 +71,19 @@ class RunFolder:
         return self.path / "scores.json"
 
     @property
+    def finished(self) -> Path:
+        """An empty file, there from when training reaches its end until it is taken further."""
+        return self.path / "finished"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
     def require_unused(self, flag: str = "--run_dir") -> None:
-        if self.path.exists() and (self.path.is_file() or any(entry.name != _LOCK for entry in self.path.iterdir())):
+        if self.path.exists() and (
+            self.path.is_file()
+            or any(not entry.match(_LOCK) and not entry.match(".*.partial") for entry in self.path.iterdir())
+        ):
             resume = f", or continue it with `histosynth resume {self.path}`" if self.config.exists() else ""
             raise UserError(f"{self.path} already exists. Choose another {flag}{resume}.")
 

@@ -6,17 +6,28 @@ from typing import Any
 
 from data_modules.errors import UserError
 from histosynth.hardware import keep_freed_memory
+from histosynth.inference.annotator import Annotator
 from histosynth.inference.generator import ImageGenerator
 from histosynth.inference.model import Model, Precision
+from histosynth.inference.retinas import RetinaDrawer
 from histosynth.inference.translator import Translator
 from histosynth.inference.upscaler import Upscaler
 from histosynth.runs.checkpoint import Checkpoint
 from histosynth.runs.folder import best_checkpoint
 from histosynth.runs.settings import build
 from histosynth.tasks import Task
-from histosynth.tasks.sr import Bicubic
+from histosynth.tasks.fundus import RetinaSynthesis, Segmenter
+from histosynth.tasks.sampling import Sampler
+from histosynth.tasks.sr import Bicubic, SuperResolution
+from histosynth.tasks.stain import StainTranslation
 
-_MODELS: dict[str, type[Model]] = {"sr": Upscaler, "stain": Translator, "synthesis": ImageGenerator}
+_MODELS: dict[type[Task], type[Model]] = {
+    SuperResolution: Upscaler,
+    StainTranslation: Translator,
+    Segmenter: Annotator,
+    RetinaSynthesis: RetinaDrawer,
+    Sampler: ImageGenerator,
+}
 
 
 def load(
@@ -31,7 +42,7 @@ def load(
         trust: Modules of your own that the run may import.
 
     Returns:
-        The task's model: an `Upscaler`, a `Translator` or an `ImageGenerator`.
+        The task's model: an `Upscaler`, a `Translator`, an `ImageGenerator`, a `RetinaDrawer` or an `Annotator`.
     """
     keep_freed_memory()
     if run == "bicubic":
@@ -39,6 +50,6 @@ def load(
     checkpoint = Checkpoint(best_checkpoint(Path(run)))
     task = build(Task, checkpoint.config["model"], trust)
     checkpoint.restore_weights(task)
-    if task.kind not in _MODELS:
+    if not (model := next((_MODELS[base] for base in type(task).__mro__ if base in _MODELS), None)):
         raise UserError(f"{run} is a {task.kind} run, which cannot be applied to files.")
-    return _MODELS[task.kind](task, device, precision, checkpoint.header["microns_per_pixel"])
+    return model(task, device, precision, checkpoint.header["microns_per_pixel"])

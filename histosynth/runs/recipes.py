@@ -10,7 +10,7 @@ import yaml
 from data_modules.errors import UserError
 
 MAX_CONFIG_BYTES, MAX_CONFIG_VALUES, MAX_CONFIG_DEPTH = 2**20, 100_000, 32
-_PARTS = "parts"  # Settings that several recipes share.
+_PARTS, _SWEEPS = "parts", "sweeps"  # The parts are settings that several recipes share.
 
 
 class Recipe(NamedTuple):
@@ -35,6 +35,29 @@ def config_layers(name: str) -> list[dict[str, Any]]:
     """The settings of a recipe or file, most general first."""
     layers = _unfold(_locate(name, Path()))
     return [{key: value for key, value in layer.items() if key not in ("about", "needs")} for layer in layers]
+
+
+def sweeps() -> dict[str, str]:
+    """The built-in sweeps, and what each compares."""
+    paths = sorted(_folder().glob(f"{_SWEEPS}/*.yaml"))
+    return {f"{_SWEEPS}/{path.stem}": read_config(path)["description"] for path in paths}
+
+
+def locate_sweep(name: str) -> Path:
+    """A sweep file, or the built-in one of this name."""
+    built_in = _built_in(f"{_SWEEPS}/{name.strip().lower().removeprefix(f'{_SWEEPS}/').removesuffix('.yaml')}")
+    if not (path := next((path for path in (Path(name).expanduser(), built_in) if path.is_file()), None)):
+        raise UserError(f"There is no sweep file named {name}. The built-in ones are {', '.join(sweeps())}.")
+    return path
+
+
+def flat_settings(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A config's values by flag, such as `model.lr`. A part's class is under its own name, such as `model`."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        flag = prefix if key in ("init_args", "class_path") else f"{prefix}.{key}".lstrip(".")
+        flat |= flat_settings(value, flag) if isinstance(value, dict) else {flag: value}
+    return flat
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -84,7 +107,9 @@ def _built_in(name: str) -> Path:
 
 def _recipe_names() -> list[str]:
     return sorted(
-        f"{path.parent.name}/{path.stem}" for path in _folder().glob("*/*.yaml") if path.parent.name != _PARTS
+        f"{path.parent.name}/{path.stem}"
+        for path in _folder().glob("*/*.yaml")
+        if path.parent.name not in (_PARTS, _SWEEPS)
     )
 
 

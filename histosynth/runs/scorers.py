@@ -1,5 +1,9 @@
 """Which scores each task gets."""
 
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
 from data_modules.base import ImageDataModule
 from data_modules.errors import UserError
 from histosynth.callbacks.image_scores import Route
@@ -7,7 +11,9 @@ from histosynth.callbacks.memorisation import Memorisation
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.callbacks.paired_scores import PairedScores
 from histosynth.callbacks.quality_scores import QualityScores
+from histosynth.callbacks.retina_scores import RetinaScores
 from histosynth.callbacks.scoring import Scorer
+from histosynth.callbacks.segmentation_scores import SegmentationScores
 from histosynth.callbacks.set_scores import SetScores
 from histosynth.callbacks.single_image import SingleImageScores
 from histosynth.callbacks.stain_checks import StainChecks
@@ -16,8 +22,40 @@ from histosynth.nn.extractors import CANONICAL, Extractor
 from histosynth.runs.folder import RunFolder
 from histosynth.runs.settings import Config
 from histosynth.tasks import Task
+from histosynth.tasks.fundus import RetinaSynthesis, Segmenter
 from histosynth.tasks.sampling import Sampler
+from histosynth.tasks.sr import SuperResolution
 from histosynth.tasks.stain import StainTranslation
+
+
+class _Plan(NamedTuple):
+    """A task's own scorers, and the outputs whose sets are scored, the main one first. `test` adds the others."""
+
+    scorers: tuple[Scorer, ...] = ()
+    routes: tuple[Route, ...] = (Route(),)
+    test_scorers: tuple[Scorer, ...] = ()
+    test_routes: tuple[Route, ...] = ()
+
+
+def _stain(task: StainTranslation, data: ImageDataModule, options: ScoreOptions, pictures: Path | None) -> _Plan:
+    scorers: list[Scorer] = [StainChecks(task.colours["target"][0][1:])]
+    routes = [Route("generated", "source", "target")]
+    if data.has_partners:
+        scorers.append(PairedScores("reinhard", "source"))
+    if task.reverse_generator:
+        scorers.append(PairedScores(None, "source", output="cycle", truth="input"))
+        routes.append(Route("reverse", "target", "source"))
+    return _Plan(tuple(scorers), tuple(routes), test_routes=(Route("reinhard", "source", "target"),))
+
+
+_PLANS: dict[type[Task], Callable[[Any, ImageDataModule, ScoreOptions, Path | None], _Plan]] = {
+    SuperResolution: lambda *_: _Plan((PairedScores("bicubic"),)),
+    StainTranslation: _stain,
+    Segmenter: lambda *_: _Plan((SegmentationScores(),), routes=()),
+    RetinaSynthesis: lambda task, data, options, pictures: _Plan(test_scorers=(RetinaScores(options, pictures),)),
+    Sampler: lambda task, data, options, pictures: _Plan(test_scorers=(Memorisation(options, pictures),)),
+    Task: lambda *_: _Plan(),
+}
 
 
 class Scoring:
@@ -52,27 +90,19 @@ class Scoring:
                 raise UserError(f"FID needs 2 or more real images, and the {name} split has 1. Give it more.")
 
     def for_validation(self, data: ImageDataModule) -> list[Scorer]:
-        task, routes = self.task, [self._route]
-        scorers: list[Scorer] = [PairedScores("bicubic")] if task.kind == "sr" else []
-        if isinstance(task, StainTranslation):
-            scorers.append(StainChecks(task.colours["target"][0][1:]))
-            if data.splits["test"].domains["source"].shapes[0, 2] == 6:
-                scorers.append(PairedScores("reinhard", "source"))
-            if task.reverse_generator:
-                scorers.append(PairedScores(None, "source", output="cycle", truth="input"))
-                routes.append(Route("reverse", "target", "source"))
-        return scorers + [SetScores(self.options, self.extractor, route) for route in routes if self.extractor]
+        plan = self._plan(data, None)
+        return [*plan.scorers, *self._set_scores(plan.routes)]
 
     def for_test(self, data: ImageDataModule, folder: RunFolder | None) -> list[Scorer]:
-        scorers = self.for_validation(data)
-        if isinstance(self.task, StainTranslation) and self.extractor:
-            scorers.append(SetScores(self.options, self.extractor, self._route._replace(output="reinhard")))
-        if self.single_image.functions:
-            scorers.append(QualityScores(self.options, self.single_image, self._route))
-        if isinstance(self.task, Sampler):
-            scorers.append(Memorisation(self.options, folder.path / "nearest.png" if folder else None))
+        plan = self._plan(data, folder.path if folder else None)
+        scorers = [*plan.scorers, *self._set_scores(plan.routes + plan.test_routes), *plan.test_scorers]
+        if self.single_image.functions and plan.routes:
+            scorers.append(QualityScores(self.options, self.single_image, plan.routes[0]))
         return scorers
 
-    @property
-    def _route(self) -> Route:
-        return Route("generated", "source", "target") if isinstance(self.task, StainTranslation) else Route()
+    def _plan(self, data: ImageDataModule, pictures: Path | None) -> _Plan:
+        plan = next(_PLANS[base] for base in type(self.task).__mro__ if base in _PLANS)
+        return plan(self.task, data, self.options, pictures)
+
+    def _set_scores(self, routes: tuple[Route, ...]) -> list[Scorer]:
+        return [SetScores(self.options, self.extractor, route) for route in routes if self.extractor]

@@ -22,7 +22,7 @@ from histosynth.callbacks.checkpoints import CheckpointOptions
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.callbacks.wandb_sink import WandbOptions
 from histosynth.nn.pretrained import RANDOM
-from histosynth.runs.recipes import config_layers
+from histosynth.runs.recipes import config_layers, flat_settings
 from histosynth.runs.trust import check_parsed, guarded_imports
 from histosynth.tasks import Task
 
@@ -33,6 +33,8 @@ Built = TypeVar("Built")
 
 # Imported so that `--data NAME` and `--model NAME` find their classes by name alone.
 _BUILT_IN = (
+    "data_modules.fundus.folder",
+    "data_modules.fundus.phantoms",
     "data_modules.image_folder",
     "data_modules.pcam",
     "data_modules.pcam200",
@@ -40,12 +42,13 @@ _BUILT_IN = (
     "data_modules.stain_phantoms",
     "data_modules.unpaired_folders",
     "data_modules.vsi_tiles",
+    "histosynth.tasks.fundus",
     "histosynth.tasks.sr",
     "histosynth.tasks.stain",
     "histosynth.tasks.synthesis",
 )
 _TRAINER_DEFAULTS = {"devices": 1, "num_sanity_val_steps": 0, "check_val_every_n_epoch": None, "benchmark": True}
-_PATHS = ("root", "source", "target", "weights", "niqe_parameters", "vgg_weights", "backbone_weights")
+_PATHS = ("root", "masks", "source", "target", "weights", "niqe_parameters", "vgg_weights", "backbone_weights")
 
 
 class _Parser(LightningCLI):
@@ -140,17 +143,10 @@ def trainer_arguments(config: Config) -> dict[str, Any]:
     return dict(vars(_instantiate(parser, parsed)["trainer"]))
 
 
-def changed_settings(before: Any, after: Any, prefix: str = "") -> list[str]:
-    """The flags whose values differ between two configs."""
-    if not (isinstance(before, dict) and isinstance(after, dict)):
-        return [] if before == after else [f"--{prefix[1:]}"]
-    return [
-        flag
-        for key in before | after
-        for flag in changed_settings(
-            before.get(key), after.get(key), prefix if key in ("init_args", "class_path") else f"{prefix}.{key}"
-        )
-    ]
+def changed_settings(before: Config, after: Config, section: str = "") -> list[str]:
+    """The flags whose values differ between two configs, or between two such sections of them."""
+    old, new = flat_settings(before, section), flat_settings(after, section)
+    return [f"--{flag}" for flag in old | new if old.get(flag) != new.get(flag)]
 
 
 def _instantiate(parser: ArgumentParser, parsed: Namespace) -> Namespace:

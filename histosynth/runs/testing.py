@@ -5,6 +5,8 @@ from pathlib import Path
 
 from data_modules.base import ImageDataModule
 from data_modules.errors import UserError, name_some
+from histosynth.callbacks.csv_sink import read_metrics
+from histosynth.callbacks.wandb_sink import WandbOptions, WandbSink
 from histosynth.hardware import keep_freed_memory, use_channels_last
 from histosynth.metrics.results import Results
 from histosynth.runs.checkpoint import Checkpoint, training_fingerprint
@@ -32,7 +34,12 @@ def test(run: str | Path, flags: Flags | None = None, *, trust: Collection[str] 
     folder = RunFolder.around(Path(run))
     results = score(config, checkpoint, folder)
     if folder and is_first_rank():
+        results.protocol["trained_steps"] = int(max((row["step"] for row in read_metrics(folder.metrics)), default=0))
         folder.write_scores(results)
+        if (options := WandbOptions(**config["wandb"])).resolved_mode() != "disabled":
+            sink = WandbSink(folder.path, checkpoint.config, options, folder.run_id())
+            sink.write_test(results, sorted(folder.path.glob("*.png")))
+            sink.close(success=True)
     return results
 
 
@@ -45,7 +52,7 @@ def score(config: Config, checkpoint: Checkpoint, folder: RunFolder | None) -> R
     data = build(ImageDataModule, config["data"])
     data.open_for_testing(checkpoint.header["listing"], checkpoint.seen)
     task = use_channels_last(build(Task, config["model"]))
-    changed = changed_settings(checkpoint.config["model"], config["model"], ".model")
+    changed = changed_settings(checkpoint.config["model"], config["model"], "model")
     checkpoint.restore_weights(task, name_some(changed))
     task.check_data(data)
     if "train" in data.splits and training_fingerprint(data) != checkpoint.header["training_data"]:
@@ -65,6 +72,8 @@ def score(config: Config, checkpoint: Checkpoint, folder: RunFolder | None) -> R
         "checkpoint": checkpoint.path.name,
         "step": checkpoint.step,
         "precision": "fp32",
+        "ranked_by": scoring.monitor,
+        "goal": task.monitor[1],
         "leaks_removed": checkpoint.header["leaks_removed"] | data.leaks_removed,
     }
     results = Results(protocol=facts | data.protocol("test") | task.protocol())

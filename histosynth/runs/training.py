@@ -105,6 +105,7 @@ def train(config: Config, folder: RunFolder, checkpoint: Checkpoint | None, in_p
         if 0 <= trainer.max_steps <= step:
             if not in_place or trainer.max_steps < step:
                 raise UserError(f"The checkpoint is already at step {step}. Give a larger --trainer.max_steps.")
+            folder.finished.touch()
             log.info("%s has finished its %d steps. To go on, raise --trainer.max_steps.", folder.path, step)
             return
         source = str(checkpoint.path.absolute()) if checkpoint else None
@@ -200,6 +201,7 @@ def _recorded(
         elif checkpoint and checkpoint.is_stale():
             raise UserError(f"Another command has just trained in {folder.path}. Run this one again.")
         stack.callback(close_sinks)
+        folder.finished.unlink(missing_ok=True)
         folder.write_config(config)
         folder.write_splits({name: [record.name for record in images.records] for name, images in data.splits.items()})
         sinks += [CsvSink(folder.metrics, step), TensorBoardSink(folder.tensorboard, config, step)]
@@ -212,6 +214,7 @@ def _recorded(
             success = True
             raise
         success = True
+        folder.finished.touch()
 
 
 def _devices(trainer: Trainer) -> str:

@@ -53,11 +53,11 @@ class SuperResolution(Task):
             data.require_side(self.scale, f"Enlarging {self.scale} times", split)
 
     def prepare(self, batch: Batch) -> Batch:
-        high = to_unit(self._whole_blocks(batch["image"]))
+        high = to_unit(self.whole_blocks(batch["image"]))
         return {"high": high, "low": reduce(high, self.scale)}
 
     def outputs(self, batch: Batch) -> dict[str, Tensor]:
-        low = self.prepare(batch)["low"]
+        low = reduce(to_unit(self.whole_blocks(batch["image"])), self.scale)
         whole = self.reach is None
         bands = tiled_bands(
             self.final_generator, low, max(low.shape) if whole else _SCORING_TILE, self.reach or 0, self.scale
@@ -65,15 +65,16 @@ class SuperResolution(Task):
         return {
             "bicubic": from_unit(Enlarge(self.scale)(low)),
             "generated": torch.cat([from_unit(band) for band in bands], dim=-2),
-            "truth": self._whole_blocks(batch["image"]),
+            "truth": self.whole_blocks(batch["image"]),
         }
 
     def protocol(self) -> dict[str, Any]:
         return {"scale": self.scale, "resizing": "antialiased bicubic (a = -0.5), rounded to 8 bits"}
 
-    def _whole_blocks(self, images: Tensor) -> Tensor:
+    def whole_blocks(self, images: Tensor) -> Tensor:
+        """The RGB channels, cut to a multiple of the factor."""
         height, width = (length - length % self.scale for length in images.shape[-2:])
-        return images[..., :height, :width]
+        return images[:, :3, :height, :width]
 
 
 class Bicubic(SuperResolution):

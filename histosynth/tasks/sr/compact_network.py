@@ -5,11 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from data_modules.errors import require_positive
-from histosynth.hardware import full_precision
-from histosynth.tasks.sr.resize import Enlarge
+from histosynth.tasks.sr.resize import BicubicBlocks
 
 _OUTPUT_GAIN = 0.04  # The residual is small; this lets the last layer learn at the rate of the others.
-_BICUBIC_TAPS = 5
 
 
 class CompactNetwork(nn.Module):
@@ -24,8 +22,6 @@ class CompactNetwork(nn.Module):
         scale: The factor.
     """
 
-    bicubic: Tensor
-
     def __init__(self, width: int = 64, depth: int = 16, scale: int = 4) -> None:
         super().__init__()
         require_positive(width=width, depth=depth, scale=scale)
@@ -37,13 +33,11 @@ class CompactNetwork(nn.Module):
         for weight in last.parameters():
             nn.init.zeros_(weight)
         self.layers = nn.Sequential(*layers, last)
-        self.register_buffer("bicubic", _bicubic_kernel(scale), persistent=False)
+        self.bicubic = BicubicBlocks(scale)
 
     def forward(self, low: Tensor) -> Tensor:
         residual = self.layers((low * 255 - 160) / 64)  # On this scale every 8-bit level is exact in bf16.
-        with full_precision(low.device):
-            blocks = F.conv2d(F.pad(low, [_BICUBIC_TAPS // 2] * 4, "replicate"), self.bicubic)
-        return F.pixel_shuffle(blocks.add_(residual, alpha=_OUTPUT_GAIN), self.scale)
+        return F.pixel_shuffle(self.bicubic(low).add_(residual, alpha=_OUTPUT_GAIN), self.scale)
 
 
 def _near_identity(width: int) -> nn.Conv2d:
@@ -53,11 +47,3 @@ def _near_identity(width: int) -> nn.Conv2d:
             weight.mul_(0.2)
         layer.weight.add_(nn.init.dirac_(torch.empty_like(layer.weight)))
     return layer
-
-
-def _bicubic_kernel(scale: int) -> Tensor:
-    """What each input pixel of a neighbourhood adds to the block of output pixels under its centre."""
-    impulses = torch.eye(3 * _BICUBIC_TAPS**2).view(-1, 3, _BICUBIC_TAPS, _BICUBIC_TAPS)
-    centre = _BICUBIC_TAPS // 2
-    responses = F.pixel_unshuffle(Enlarge(scale)(impulses), scale)[..., centre, centre]
-    return responses.T.reshape(-1, 3, _BICUBIC_TAPS, _BICUBIC_TAPS).contiguous()

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from histosynth.hardware import full_precision
 
-_LARGEST_BY_MATRIX = 256
+_LARGEST_BY_MATRIX, _BICUBIC_TAPS = 256, 5
 
 
 def resize(images: Tensor, height: int, width: int) -> Tensor:
@@ -40,6 +40,28 @@ class Enlarge(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return resize(images, images.shape[-2] * self.scale, images.shape[-1] * self.scale)
+
+
+class BicubicBlocks(nn.Module):
+    """The same as one fixed convolution, before its pixel shuffle. It repeats the edge, where `Enlarge` reweights."""
+
+    kernel: Tensor
+
+    def __init__(self, scale: int) -> None:
+        super().__init__()
+        self.register_buffer("kernel", _bicubic_kernel(scale), persistent=False)
+
+    def forward(self, low: Tensor) -> Tensor:
+        with full_precision(low.device):
+            return F.conv2d(F.pad(low, [_BICUBIC_TAPS // 2] * 4, "replicate"), self.kernel)
+
+
+def _bicubic_kernel(scale: int) -> Tensor:
+    """What each input pixel of a neighbourhood adds to the block of output pixels under its centre."""
+    impulses = torch.eye(3 * _BICUBIC_TAPS**2).view(-1, 3, _BICUBIC_TAPS, _BICUBIC_TAPS)
+    centre = _BICUBIC_TAPS // 2
+    responses = F.pixel_unshuffle(Enlarge(scale)(impulses), scale)[..., centre, centre]
+    return responses.T.reshape(-1, 3, _BICUBIC_TAPS, _BICUBIC_TAPS).contiguous()
 
 
 def _interpolate(images: Tensor, height: int, width: int) -> Tensor:

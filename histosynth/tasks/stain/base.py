@@ -36,6 +36,7 @@ class StainTranslation(Task):
         super().__init__()
         self.colours = colours or {domain: [[70, 0, 0], [15, 10, 10]] for domain in self.domains}
         self.reverse_generator: nn.Module | None = None
+        self._has_partners = False
 
     @classmethod
     def settings_from_data(cls, data: ImageDataModule, settings: dict[str, Any]) -> dict[str, Any]:
@@ -51,7 +52,7 @@ class StainTranslation(Task):
 
     def check_data(self, data: ImageDataModule) -> None:
         super().check_data(data)
-        data.classes = []
+        data.classes, self._has_partners = [], data.has_partners
         if not data.crop or data.crop % MULTIPLE or min(data.crop, data.eval_crop or data.crop) < _SMALLEST_SIDE:
             raise UserError(
                 f"Set --data.crop to a multiple of {MULTIPLE}, and both crops to at least {_SMALLEST_SIDE}."
@@ -81,7 +82,7 @@ class StainTranslation(Task):
             "half_glass": half_glass,
             "half_glass_generated": _applied(self.final_generator, half_glass),
         }
-        if batch["source"].shape[1] == 6:  # Its registered partner follows it.
+        if self._has_partners:
             outputs["truth"] = batch["source"][:, 3:]
         return outputs | ({"cycle": _applied(back, outputs["generated"])} if back else {})
 

@@ -1,0 +1,1 @@
+"""Fundus photographs with their vessel and disc masks."""

@@ -1,0 +1,1 @@
+extends: [sr/autoencoder, parts/sr-comparator-smoke]

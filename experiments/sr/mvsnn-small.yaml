@@ -1,0 +1,1 @@
+extends: [sr/mvsnn, parts/small]

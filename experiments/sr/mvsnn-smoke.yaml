@@ -1,0 +1,5 @@
+extends: [sr/mvsnn, parts/sr-fitted-smoke]
+model:
+  init_args: {centres: 16}
+trainer:
+  max_steps: 12

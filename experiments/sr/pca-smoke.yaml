@@ -1,0 +1,1 @@
+extends: [sr/pca, parts/sr-fitted-smoke]

@@ -1,0 +1,1 @@
+extends: [sr/regression, parts/sr-fitted-smoke]

@@ -1,0 +1,1 @@
+extends: [sr/srcnn, parts/sr-comparator-smoke]
