@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test test-slow lint bench
+.PHONY: help install demo test test-slow lint bench drill reference
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -31,3 +31,9 @@ lint: install ## Check style, types and the direction of imports
 
 bench: install ## Time against the baselines; needs HISTOSYNTH_SAMPLE_DATA and an idle machine
 	$(BIN)/python -m benchmarks $(ONLY)
+
+drill: install ## Kill 100 runs at random moments, and check that each resumes exactly
+	DRILL_KILLS=100 $(BIN)/pytest --numprocesses 2 -m slow -rP --timeout 0 tests/test_drill.py
+
+reference: install ## Write docs/commands.md from the parser
+	$(BIN)/python -m histosynth.cli.reference > docs/commands.md

@@ -20,16 +20,16 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-def read_image(path: Path) -> Pixels:
+def read_image(path: Path, max_pixels: int = MAX_PIXELS) -> Pixels:
     """Read a file as RGB: upright, scaled to 8 bits, with any transparency laid on white."""
     with _naming(path):
-        return _decode(path)
+        return _decode(path, max_pixels)
 
 
 def read_levels(path: Path) -> NDArray[Any]:
     """Read a file as one upright plane of unscaled values: the largest channel, and zero where it is transparent."""
     with _naming(path), Image.open(path) as image:
-        _check_size(image.width * image.height)
+        _check_size(image.width * image.height, MAX_PIXELS)
         _check_single_picture(image)
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
@@ -51,18 +51,18 @@ def _naming(path: Path) -> Iterator[None]:
         raise UserError(f"Cannot read {path}: {str(error).rstrip('.')}. Replace or remove it.") from error
 
 
-def _decode(path: Path) -> Pixels:
+def _decode(path: Path, max_pixels: int) -> Pixels:
     try:
         image = Image.open(path)
     except UnidentifiedImageError:
         if path.suffix.lower() not in (".tif", ".tiff"):
             raise
-        return _to_rgb(_read_deep_tiff(path))
+        return _to_rgb(_read_deep_tiff(path, max_pixels))
     with image:
-        _check_size(image.width * image.height)
+        _check_size(image.width * image.height, max_pixels)
         _check_single_picture(image)
         if image.format == "TIFF" and max(np.atleast_1d(_tag(image, _BITS_PER_SAMPLE, 1))) > 8:
-            return _to_rgb(_read_deep_tiff(path))
+            return _to_rgb(_read_deep_tiff(path, max_pixels))
         if image.format == "PNG" and ";16" in str(image.tile[0].args):
             import imagecodecs  # Pillow would drop the low byte of a 16-bit colour PNG.
 
@@ -77,9 +77,9 @@ def _tag(image: Any, code: int, default: int) -> Any:
     return image.tag_v2.get(code, default)
 
 
-def _check_size(pixels: int) -> None:
-    if pixels > MAX_PIXELS:
-        raise ValueError(f"it has {pixels:,} pixels, and the limit is {MAX_PIXELS:,}")
+def _check_size(pixels: int, limit: int) -> None:
+    if pixels > limit:
+        raise ValueError(f"it has {pixels:,} pixels, and the limit is {limit:,}")
 
 
 def _check_single_picture(image: Image.Image) -> None:
@@ -93,7 +93,7 @@ def _check_single_picture(image: Image.Image) -> None:
     image.seek(0)
 
 
-def _read_deep_tiff(path: Path) -> Image.Image:
+def _read_deep_tiff(path: Path, max_pixels: int) -> Image.Image:
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
@@ -101,7 +101,7 @@ def _read_deep_tiff(path: Path) -> Image.Image:
         if series.axes not in ("YX", "YXS", "SYX"):
             raise ValueError(f"it holds several planes (axes {series.axes}), where one picture is expected")
         page = series.keyframe
-        _check_size(page.imagewidth * page.imagelength)
+        _check_size(page.imagewidth * page.imagelength, max_pixels)
         values = series.asarray()
         values = np.moveaxis(values, 0, -1) if series.axes == "SYX" else values
         image = _from_deep(values, page.bitspersample)

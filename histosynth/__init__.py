@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from histosynth.runs.comparison.report import compare
     from histosynth.runs.dashboard import dashboard
     from histosynth.runs.demo import demo
+    from histosynth.runs.exporting import export
     from histosynth.runs.loading import load
     from histosynth.runs.recipes import recipes
     from histosynth.runs.sweeps.controller import sweep
@@ -23,6 +24,7 @@ _HOMES = {
     "dashboard": "histosynth.runs.dashboard",
     "demo": "histosynth.runs.demo",
     "evaluate": "histosynth.inference.evaluation",
+    "export": "histosynth.runs.exporting",
     "fit": "histosynth.runs.training",
     "load": "histosynth.runs.loading",
     "recipes": "histosynth.runs.recipes",
@@ -37,6 +39,7 @@ __all__ = [
     "dashboard",
     "demo",
     "evaluate",
+    "export",
     "fit",
     "load",
     "recipes",

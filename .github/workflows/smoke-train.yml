@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        recipe: [sr/fast-smoke, synthesis/fast-smoke, stain/fast-smoke]
+        recipe: [sr/fast-smoke, synthesis/fast-smoke, stain/fast-smoke, fundus/fast-smoke]
     env:
       RECIPE: ${{ matrix.recipe }}
     steps:

@@ -4,5 +4,5 @@ model:
 data:
   init_args: {batch_size: 3}
 trainer:
-  max_steps: 5000
+  max_steps: 3000
   val_check_interval: 1000

@@ -11,6 +11,7 @@ from typing import Any
 
 import histosynth
 from data_modules.errors import UserError
+from data_modules.files import refuse_existing, write_text
 from histosynth.metrics.results import INTERVALS, Results
 from histosynth.runs.sweeps.folder import FINAL_STATES
 
@@ -123,6 +124,31 @@ def dashboard(arguments: Namespace, flags: list[str]) -> None:
     """Show live curves and samples of a folder of runs in TensorBoard."""
     print(f"Open {histosynth.dashboard(arguments.folder, arguments.port)} and press Ctrl-C to stop", flush=True)
     threading.Event().wait()
+
+
+def export(arguments: Namespace, flags: list[str]) -> None:
+    """Write a model as safetensors or ONNX, check the file, and add a model card."""
+    card = histosynth.export(arguments.run, arguments.out, **_given(arguments, "reverse overwrite trust"))
+    print(f"Wrote {arguments.out}, which gives the model's outputs, and its card {card}")
+
+
+def app(arguments: Namespace, flags: list[str]) -> None:
+    """Edit stains, browse samples and run a reader study in the browser."""
+    from histosynth.app.launch import serve
+
+    serve(arguments.runs, flags, **_given(arguments, "slides study pairs seed port device trust"))
+
+
+def study(arguments: Namespace, flags: list[str]) -> None:
+    """Summarise a reader study, and write its answers as CSV."""
+    from histosynth.app.study import Study
+
+    opened = Study(Path(arguments.folder))
+    print(opened.summary())
+    if arguments.out:
+        out = Path(arguments.out)
+        refuse_existing([out] if out.exists() else [], arguments.overwrite)
+        write_text(out, opened.as_csv())
 
 
 def _given(arguments: Namespace, names: str) -> dict[str, Any]:

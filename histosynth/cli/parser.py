@@ -7,6 +7,7 @@ from typing import TypeAlias
 from histosynth.cli import commands
 
 Handler: TypeAlias = Callable[[Namespace, list[str]], None]
+_MODEL = "a run folder (its best checkpoint), a checkpoint or a safetensors file"
 _FLAGS = "Also takes the flags of `histosynth fit --help`."
 
 
@@ -42,7 +43,7 @@ def build_parser() -> ArgumentParser:
     _add_json(test)
 
     generate = command(commands.generate)
-    _add_run(generate)
+    _add_run(generate, _MODEL)
     generate.add_argument("--count", type=int, required=True, metavar="N", help="how many images")
     generate.add_argument("--seed", type=int, help="chooses the sequence of images (default: 0)")
     generate.add_argument("--label", help="a class of a conditional model (default: in the training proportions)")
@@ -58,7 +59,7 @@ def build_parser() -> ArgumentParser:
     _add_output(generate, "a folder")
 
     translate = command(commands.translate)
-    _add_run(translate)
+    _add_run(translate, _MODEL)
     translate.add_argument("--reverse", action="store_true", help="from the target stain to the source stain")
     translate.add_argument(
         "--edit", nargs="+", type=_numbers, metavar="STRENGTH", help="xAI-CycleGAN: -3 to 3 for each SeFa direction"
@@ -66,11 +67,11 @@ def build_parser() -> ArgumentParser:
     _add_conversion(translate)
 
     upscale = command(commands.upscale)
-    _add_run(upscale, "a run folder (its best checkpoint), a checkpoint, or `bicubic`")
+    _add_run(upscale, f"{_MODEL}; or `bicubic`")
     _add_conversion(upscale)
 
     annotate = command(commands.annotate)
-    _add_run(annotate)
+    _add_run(annotate, _MODEL)
     annotate.add_argument("input", metavar="INPUT", help="a photograph, a folder of them, or a published data set")
     _add_output(annotate, "a folder, to which each segmenter adds its masks")
 
@@ -118,11 +119,38 @@ def build_parser() -> ArgumentParser:
     dashboard = command(commands.dashboard)
     dashboard.add_argument("folder", metavar="DIR", help="a run, or a folder of runs")
     dashboard.add_argument("--port", type=int, help="on 127.0.0.1 (default: the first free one from 6006)")
+
+    export = command(commands.export)
+    _add_run(export)
+    export.add_argument("--out", required=True, metavar="FILE", help="a name that ends in .safetensors or .onnx")
+    export.add_argument("--reverse", action="store_true", help="ONNX: a stain model's other direction")
+    _add_overwrite(export)
+
+    app = command(commands.app, takes_flags=True)
+    app.add_argument("runs", nargs="+", metavar="RUN", help=_MODEL)
+    app.add_argument("--slides", nargs="+", metavar="SLIDE", help="slides to pick regions from")
+    app.add_argument(
+        "--study", metavar="DIR", help="show only a reader study, kept in this folder (default: RUN/study)"
+    )
+    app.add_argument("--pairs", type=int, metavar="N", help="most pairs in a new study (default: 20)")
+    app.add_argument("--seed", type=int, help="of a new study's pairs and their order (default: 0)")
+    app.add_argument("--port", type=int, help="on 127.0.0.1 (default: the first free one from 8501)")
+    _add_device(app)
+    _add_trust(app)
+
+    study = command(commands.study)
+    study.add_argument("folder", metavar="DIR", help="the study's folder")
+    study.add_argument("--out", metavar="CSV", help="write every answer to this file")
+    _add_overwrite(study)
     return parser
 
 
 def _add_run(parser: ArgumentParser, meaning: str = "a run folder (its best checkpoint) or a checkpoint") -> None:
     parser.add_argument("run", metavar="RUN", help=meaning)
+    _add_trust(parser)
+
+
+def _add_trust(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--trust", action="append", default=[], metavar="MODULE", help="a module of your own that the run may import"
     )

@@ -28,7 +28,7 @@ from histosynth.tasks.stain.context import frozen_on, needs_context
 from histosynth.tasks.stain.xai_generator import EDIT_DIRECTIONS, XAIGenerator
 
 TILE = 512
-_CONTEXT_TILES, _CONTEXT_SIDE, _PLACES_TRIED, _TISSUE_ENTROPY, _STRONGEST_EDIT = 8, 256, 400, 3.0, 3
+_CONTEXT_TILES, _CONTEXT_SIDE, _PLACES_TRIED, _TISSUE_ENTROPY, STRONGEST_EDIT = 8, 256, 400, 3.0, 3
 
 
 class Translator(Model):
@@ -107,9 +107,9 @@ class Translator(Model):
             return network
         if not isinstance(network, XAIGenerator):
             raise UserError("Only stain/xai_cyclegan models can be edited.")
-        if len(edit) > EDIT_DIRECTIONS or not all(abs(strength) <= _STRONGEST_EDIT for strength in edit):
+        if len(edit) > EDIT_DIRECTIONS or not all(abs(strength) <= STRONGEST_EDIT for strength in edit):
             raise UserError(
-                f"An edit is at most {EDIT_DIRECTIONS} strengths from -{_STRONGEST_EDIT} to {_STRONGEST_EDIT}."
+                f"An edit is at most {EDIT_DIRECTIONS} strengths from -{STRONGEST_EDIT} to {STRONGEST_EDIT}."
             )
         edited = copy.deepcopy(network)
         edited.edit(edit)

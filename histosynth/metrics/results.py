@@ -1,6 +1,7 @@
 """Scores together with how they were measured."""
 
 import json
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,12 @@ from typing import Any
 
 INTERVALS = "intervals_95"
 """The protocol's entry that holds the 95% confidence interval of each score that has one."""
+_CHECK = re.compile(r"(?!real_).*(memoris|copies|glass|lumen|structure|invert|positives|_flag|luminance)")
+
+
+def is_medical_check(name: str) -> bool:
+    """Whether a score looks for copies of patients, or for tissue that was changed."""
+    return bool(_CHECK.match(name))
 
 
 @dataclass

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_PENALTY = 0.03
+_PENALTY = 0.3
 
 
 def classifier_auc(features: Tensor, labels: Tensor, test_features: Tensor, test_labels: Tensor) -> float:

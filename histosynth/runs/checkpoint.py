@@ -51,6 +51,10 @@ class Checkpoint:
 
     def __init__(self, path: Path) -> None:
         self.path, self._state = path, file_state(path)
+        if path.suffix.lower() in (".onnx", ".safetensors"):
+            raise UserError(
+                f"{path} is an exported model. This needs the run folder or a checkpoint that it came from."
+            )
         try:
             with zipfile.ZipFile(path) as archive:
                 if damaged := archive.testzip():  # torch does not verify the checksums that it writes.

@@ -27,8 +27,7 @@ def test(run: str | Path, flags: Flags | None = None, *, trust: Collection[str] 
         trust: Modules of your own that the run may import.
     """
     checkpoint = Checkpoint(best_checkpoint(Path(run)))
-    stored = {section: settings for section, settings in checkpoint.config.items() if section != "trainer"}
-    config = parse("test", as_words(flags), stored, trust)
+    config = config_for_testing(checkpoint, flags, trust)
     if config.pop("run_dir"):
         raise UserError("`test` takes no --run_dir: it writes scores.json in the run's own folder.")
     folder = RunFolder.around(Path(run))
@@ -46,11 +45,23 @@ def test(run: str | Path, flags: Flags | None = None, *, trust: Collection[str] 
 test.__test__ = False  # type: ignore[attr-defined]  # Keeps pytest from collecting it where it is imported.
 
 
+def config_for_testing(checkpoint: Checkpoint, flags: Flags | None, trust: Collection[str]) -> Config:
+    """The run's settings with these changes, on one device unless they say otherwise."""
+    stored = {section: settings for section, settings in checkpoint.config.items() if section != "trainer"}
+    return parse("test", as_words(flags), stored, trust)
+
+
+def unseen_data(config: Config, checkpoint: Checkpoint) -> ImageDataModule:
+    """The data, with a test split that the run has never seen."""
+    data = build(ImageDataModule, config["data"])
+    data.open_for_testing(checkpoint.header["listing"], checkpoint.seen)
+    return data
+
+
 def score(config: Config, checkpoint: Checkpoint, folder: RunFolder | None) -> Results:
     """One rank's part of testing."""
     keep_freed_memory()
-    data = build(ImageDataModule, config["data"])
-    data.open_for_testing(checkpoint.header["listing"], checkpoint.seen)
+    data = unseen_data(config, checkpoint)
     task = use_channels_last(build(Task, config["model"]))
     changed = changed_settings(checkpoint.config["model"], config["model"], "model")
     checkpoint.restore_weights(task, name_some(changed))

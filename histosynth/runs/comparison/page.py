@@ -6,11 +6,11 @@ from importlib.resources import files
 from typing import Any
 
 from data_modules.parallel import threaded_map
+from histosynth.metrics.results import is_medical_check
 from histosynth.runs.comparison.groups import Group, varying_settings
 from histosynth.runs.comparison.pictures import pictures_of
 from histosynth.runs.comparison.summaries import RunSummary
 
-_CHECK = re.compile(r"(?!real_).*(memoris|copies|glass|lumen|structure|invert|positives|_flag|luminance)")
 _MOST_POINTS = 600_000
 
 
@@ -29,8 +29,8 @@ def as_page(groups: list[Group], title: str, intro: str) -> str:
                 "title": group.title,
                 "protocol": _texts(group.protocol),
                 "differences": _texts(group.differences),
-                "scores": [name for name in group.score_names if not _CHECK.match(name)],
-                "checks": [name for name in group.score_names if _CHECK.match(name)],
+                "scores": [name for name in group.score_names if not is_medical_check(name)],
+                "checks": [name for name in group.score_names if is_medical_check(name)],
                 "settings": (flags := varying_settings(group.runs)),
                 "runs": [_run(run, flags, thinning) | {"pictures": pictures[run.name]} for run in group.runs],
             }

@@ -44,7 +44,7 @@ class GrownGenerator(RetinaGenerator):
 
     def paint_guides(self, guides: Tensor, noises: Sequence[Tensor] | None = None) -> Tensor:
         """Images in [-1, 1], from whole guides or windows of them. Without `noises`, they are drawn."""
-        count, side = len(guides), guides.shape[-1]
+        count, side = guides.shape[0], guides.shape[-1]
         noises = noises or [torch.randn(count, 1, side // s, side // s, device=guides.device) for s in _NOISE_STRIDES]
         planes = [noises[0], *(F.interpolate(noise, (side, side), mode="bilinear") for noise in noises[1:])]
         outline, field = guides[:, :3], guides[:, 5:6]

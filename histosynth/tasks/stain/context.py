@@ -35,7 +35,7 @@ class InstanceNorm(ContextLayer):
             self.context = mean, variance
         if self.context:
             return F.batch_norm(maps, *self.context, eps=_EPSILON)
-        if maps.device.type != "cpu" or len(maps) > _MOST_ONE_BY_ONE:
+        if torch.compiler.is_exporting() or maps.device.type != "cpu" or len(maps) > _MOST_ONE_BY_ONE:
             return F.instance_norm(maps, eps=_EPSILON)
         # On a CPU, instance_norm copies out of channels-last and back; batch norm of one image does not.
         normalised = [F.batch_norm(one, None, None, training=True, eps=_EPSILON) for one in maps.split(1)]

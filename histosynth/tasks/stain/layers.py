@@ -1,5 +1,6 @@
 """Parts that the stain networks share."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -16,8 +17,9 @@ class RGBTranslator(nn.Module):
 
     def forward(self, rgb: Tensor) -> Tensor:
         height, width = rgb.shape[-2:]
-        extra = [max(2 * MULTIPLE - length, -length % MULTIPLE) for length in (width, height)]
-        padded = F.pad(rgb, [0, extra[0], 0, extra[1]], "replicate") if any(extra) else rgb
+        extra = [MULTIPLE * torch.sym_max(2, (n + MULTIPLE - 1) // MULTIPLE) - n for n in (width, height)]
+        needed = torch.compiler.is_exporting() or any(extra)
+        padded = F.pad(rgb, [0, extra[0], 0, extra[1]], "replicate") if needed else rgb
         return self.translate(padded)[..., :height, :width]
 
 

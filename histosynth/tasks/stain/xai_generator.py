@@ -55,7 +55,8 @@ class Attend(ContextLayer):
             self.context = keys.flatten(0, 1)[::every].float(), values.flatten(0, 1)[::every].float()
         if self.context:
             keys, values = self.context
-        read = torch.cat([(part @ keys.mT).softmax(-1) @ values for part in queries.split(_QUERIES_AT_ONCE, 1)], dim=1)
+        parts = [queries] if torch.compiler.is_exporting() else queries.split(_QUERIES_AT_ONCE, 1)
+        read = torch.cat([(part @ keys.mT).softmax(-1) @ values for part in parts], dim=1)
         return guide + self.gain.to(guide.dtype) * read.unflatten(1, guide.shape[2:]).permute(0, 3, 1, 2)
 
 

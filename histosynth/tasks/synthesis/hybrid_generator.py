@@ -82,7 +82,7 @@ class HybridGenerator(nn.Module):
     def forward(self, latents: Tensor, labels: Tensor | None = None, truncation: float = 1.0) -> Tensor:
         latent, *noises = latents.split(self.latent_parts, dim=1)
         styles = self.mapping(latent, labels, truncation)
-        maps, image = self.constant.expand(len(latents), -1, -1, -1), None
+        maps, image = self.constant.expand(latents.shape[0], -1, -1, -1), None
         for index, (stage, side, noise) in enumerate(zip(self.stages, self.sides, noises, strict=True)):
             maps = stage(maps, styles, noise.unflatten(1, (side, side, _NOISE_MAPS)))
             if index < len(self.upsamples):

@@ -1,0 +1,1 @@
+"""The browser app: the stain editor, the sample browsers and the reader study."""
