@@ -4,6 +4,9 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+from benchmarks.commands import commands
+from benchmarks.comparison import compare_many
+from benchmarks.editor import editor_slider
 from benchmarks.fundus import fundus_quality, vif_search
 from benchmarks.hybrid_sizes import hybrid_ablations, hybrid_full_size
 from benchmarks.loading import folder_batches, pcam_batches
@@ -34,6 +37,9 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
         benchmark.__name__: benchmark
         for benchmark in (
             startup,
+            commands,
+            compare_many,
+            editor_slider,
             folder_batches,
             pcam_batches,
             set_scores,

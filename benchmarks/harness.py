@@ -59,6 +59,15 @@ def score_curve(recipe: str, flags: Mapping[str, Any], score: str) -> list[tuple
     return [(row["train/seconds"], row[f"val/{score}"]) for row in fit_metrics(recipe, flags) if f"val/{score}" in row]
 
 
+def write_table(name: str, header: list[str], rows: list[list[str]]) -> None:
+    """Print a table, and put it between its two markers in docs/benchmarks.md."""
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+    print(table)
+    page, marker = Path(__file__).parent.parent / "docs/benchmarks.md", f"<!-- {name} -->\n"
+    before, _, after = page.read_text().split(marker)
+    page.write_text(marker.join([before, f"\n{table}\n", after]))
+
+
 def peak_megabytes() -> float:
     """The most memory that this process has held. Unlike `getrusage`, it does not include the parent's."""
     status = Path("/proc/self/status").read_text()

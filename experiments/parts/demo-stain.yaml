@@ -4,7 +4,7 @@ model:
 data:
   init_args: {count: 200, size: 128, crop: 64, batch_size: 4}
 trainer:
-  max_steps: 800
+  max_steps: 600
   val_check_interval: 100
   log_every_n_steps: 20
 checkpoint: {every_steps: null}

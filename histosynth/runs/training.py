@@ -94,7 +94,7 @@ def train(config: Config, folder: RunFolder, checkpoint: Checkpoint | None, in_p
     data = build(ImageDataModule, config["data"])
     data.seed, data.micro_batches = config["seed_everything"], options.micro_batches
     data.open_for_training()
-    task = _build_task(config, data)
+    task = build_task(config, data)
     task.seed, task.step_options = config["seed_everything"], options
     if checkpoint:
         _check_continuation(checkpoint, config, data, task)
@@ -133,7 +133,8 @@ def _require_nothing_to_lose(folder: RunFolder) -> None:
         raise UserError(f"{folder.last} is missing. Name another checkpoint to resume from, such as {folder.best}.")
 
 
-def _build_task(config: Config, data: ImageDataModule) -> Task:
+def build_task(config: Config, data: ImageDataModule) -> Task:
+    """The model with its first weights, checked against the opened data and ready to train."""
     model = config["model"]
     arguments = model.setdefault("init_args", {})
     module, _, name = model["class_path"].rpartition(".")

@@ -101,6 +101,7 @@ function pictures(group) {
   const early = make("input", {type: "checkbox", onchange: draw});
   early.checked = group.runs.length === 1;
   function magnify() {
+    row.style.imageRendering = zoom.value >= 2 ? "pixelated" : "auto";
     for (const image of row.querySelectorAll("img")) image.style.width = `${100 * zoom.value}%`;
   }
   function follow({target}) {
