@@ -207,7 +207,7 @@ def test_idrid_as_downloaded_keeps_its_parts_and_splits_apart(caplog):
         for part in ("B. Disease Grading", "C. Localization"):
             save(f"i/{part}/1. Original Images/{split}/IDRiD_{(number - 1) % 4 + 1:03d}.jpg", image)
     header = "Image name,Retinopathy grade,Risk of macular edema ,,\n"
-    for split, grades in {"Training": (0, 4, 1, 2, 0), "Testing": (4, 0)}.items():
+    for split, grades in {"Training": (0, 4, "1E+00", "2.00", 0), "Testing": (4, 0)}.items():
         rows = "".join(f"IDRiD_{n:03d},{grade},0,,\n" for n, grade in enumerate(grades, 1))
         Path(f"i/B. Disease Grading/{split} Labels.csv").write_text(header + rows)
     discs, graded = opened(IDRiD(root="i")), IDRiD(root="i", part="graded", max_grade=2)

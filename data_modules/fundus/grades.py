@@ -1,5 +1,6 @@
 """Retinopathy grades from sheets."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,14 +18,18 @@ def listed_stem(name: str) -> str:
 
 def read_grades(sheets: Iterable[Path], highest: int) -> dict[str, int]:
     """Each listed photograph's grade, by `listed_stem`."""
-    allowed = {spelling: grade for grade in range(highest + 1) for spelling in (f"{grade}", f"{grade}.0", f"{grade},0")}
     grades: dict[str, int] = {}
     for sheet in sheets:
-        for name, grade in read_columns(sheet, ["Image name", "Retinopathy grade"]):
-            if not name or grade not in allowed:
-                raise UserError(
-                    f"{sheet} gives {name!r} the grade {grade!r}. Each row needs a name and 0 to {highest}."
-                )
-            if grades.setdefault(listed_stem(name), allowed[grade]) != allowed[grade]:
+        for name, text in read_columns(sheet, ["Image name", "Retinopathy grade"]):
+            if not name or (grade := _number(text)) not in range(highest + 1):
+                raise UserError(f"{sheet} gives {name!r} the grade {text!r}. A row needs a name and 0 to {highest}.")
+            if grades.setdefault(listed_stem(name), int(grade)) != grade:
                 raise UserError(f"{sheet} gives {name} a second, different grade.")
     return grades
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan

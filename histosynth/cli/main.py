@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log, handler = logging.getLogger("histosynth"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    earlier_hook, threading.excepthook = threading.excepthook, _report_thread_error
     try:
         arguments.handler(arguments, flags)
     except Stopped as stop:
@@ -34,4 +36,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         log.removeHandler(handler)
+        threading.excepthook = earlier_hook
     return 0
+
+
+def _report_thread_error(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's writer also raises its error, such as a full disk, in the main thread, which reports it."""
+    if not type(failure.thread).__module__.startswith("tensorboard"):
+        threading.__excepthook__(failure)

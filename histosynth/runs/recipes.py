@@ -66,7 +66,9 @@ def read_config(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is too large for a config: the limit is {MAX_CONFIG_BYTES} bytes.")
     try:
         config = yaml.load(path.read_bytes(), _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except RecursionError:
+        raise UserError(f"{path} exceeds the limit of {MAX_CONFIG_DEPTH} levels.") from None
+    except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(config, dict):
         raise UserError(f"{path} holds no settings. A config has keys such as `extends`, `model` and `data`.")

@@ -39,6 +39,9 @@ class _AdversarialDDP(DDPStrategy):
     def __init__(self, **options: Any) -> None:
         super().__init__(find_unused_parameters=True, broadcast_buffers=False, **options)
 
+    def _configure_launcher(self) -> None:
+        """Have none: the ranks exist already, and Lightning would refuse its own in a notebook."""
+
     def configure_ddp(self) -> None:
         if self.model and any(weight.requires_grad for weight in self.model.parameters()):
             super().configure_ddp()
