@@ -167,12 +167,13 @@ def test_a_bad_messidor_sheet_is_named():
         names(messidor(grades | {"20050101_00001_0100_PP": "x"}))
 
 
-def test_messidor_2_keeps_eyes_together_also_after_annotation(trained, cli):
+def test_messidor_2_keeps_eyes_together_also_after_annotation(trained, cli, refused):
     pairs = [(f"IM{2 * n:06d}.JPG", f"IM{2 * n + 1:06d}.jpg") for n in range(6)]
     for seed, name in enumerate(name for pair in pairs for name in pair):
         save(f"m2/IMAGES/{name}", retina(seed)[0], quality=95)
     Path("m2/messidor-2.csv").write_text("left;right\n" + "".join(f"{a.lower()};{b}\n" for a, b in pairs))
     cli("annotate", trained("fundus/segmenter-smoke"), "m2", "--out", "annotated")
+    assert "twice" in refused("annotate", "run", "m2", "--out", "m2/annotated")
     Path("annotated/annotation.json").write_text(
         json.dumps(json.loads(Path("annotated/annotation.json").read_text()) | {"not_found": []})
     )

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from data_modules import images
 from data_modules.errors import UserError
 from data_modules.files import find_images
 from data_modules.images import read_image
@@ -97,10 +96,9 @@ def test_bad_files_are_named_with_the_cause(name):
         read_image(Path(name))
 
 
-def test_the_pixel_limit_is_checked(monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+def test_the_pixel_limit_is_checked():
     with pytest.raises(UserError, match="the limit is 1,000"):
-        read_image(save("large.png", RGB))
+        read_image(save("large.png", RGB), max_pixels=1000)
 
 
 def test_listing_skips_clutter_and_survives_a_link_loop():

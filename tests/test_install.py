@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import REPOSITORY
+from tests.helpers import REPOSITORY, metrics
 
 
 def run(*words, status=0, **settings):
@@ -70,6 +70,6 @@ def test_both_installs_train_every_task_and_the_demo_learns():
     scores = {file.parent.name: json.loads(file.read_text())["scores"] for file in Path("demo").glob("*/scores.json")}
     assert scores["sr"]["psnr_gain"] > 2
     assert scores["stain"]["psnr_gain"] > 2
-    assert scores["synthesis"]["fid_random"] < 5 * scores["synthesis"]["real_fid_random"]
+    assert scores["synthesis"]["fid_random"] < metrics("demo/synthesis")[0]["val/fid_random"] / 10
     assert scores["segmenter"]["dice"] > 0.8
     assert scores["fundus"]["segmenter_auc"] > 0.95

@@ -70,9 +70,8 @@ def test_both_of_srgans_networks_learn():
         histosynth.fit("sr/srgan-smoke", flags | {"trainer.val_check_interval": 260, "checkpoint.every_steps": None})
     )
     assert rows[-1]["val/psnr"] > 21  # The mean colour scores about 17.
-    assert (
-        np.mean([row["train/discriminator_real"] + row["train/discriminator_fake"] for row in rows[-5:]]) < 1.1
-    )  # Chance is 1.39.
+    errors = [row["train/discriminator_real"] + row["train/discriminator_fake"] for row in rows[-15:]]
+    assert np.percentile(errors, 25) < 1  # Chance is 1.39, and the two networks take turns at winning.
 
 
 def test_soap_beats_adam_on_a_badly_conditioned_problem():

@@ -6,15 +6,19 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from data_modules.errors import UserError
 from data_modules.files import write_text
 from data_modules.images import Pixels
 
 
 def read_metrics(path: Path) -> list[dict[str, float]]:
     """The rows of a metrics file, without their empty cells. A last line that a crash cut short is dropped."""
-    text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    rows = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))
-    return [{name: float(cell) for name, cell in row.items() if cell} for row in rows]
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        rows = csv.DictReader(io.StringIO(text[: text.rfind("\n") + 1]))
+        return [{name: float(cell) for name, cell in row.items() if cell or name == "step"} for row in rows]
+    except (ValueError, TypeError, csv.Error) as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it, or remove it and lose its curves.") from None
 
 
 class CsvSink:

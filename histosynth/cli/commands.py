@@ -55,7 +55,7 @@ def test(arguments: Namespace, flags: list[str]) -> None:
 def generate(arguments: Namespace, flags: list[str]) -> None:
     """Draw images from a trained synthesis or fundus model."""
     options = _given(arguments, "seed label truncation interpolate tau masks batch_size overwrite")
-    _load(arguments, "synthesis or fundus synthesis").generate_files(arguments.count, arguments.out, **options)
+    _load(arguments, "synthesis").generate_files(arguments.count, arguments.out, **options)
     print(f"Wrote {arguments.count} synthetic image(s) to {arguments.out}")
 
 

@@ -59,7 +59,7 @@ class Annotator(Model):
 
         def write(file: Path) -> None:
             retina, copy = Retina.of(read_image(file)), out / "images" / names[file]
-            if file.resolve().is_relative_to((out / "images").resolve()):
+            if file.resolve().is_relative_to(out.resolve()):
                 pass  # The folder is annotated in place.
             elif not copy.exists():
                 write_png(copy, retina.image)

@@ -146,7 +146,8 @@ function sweep(group, name) {
 function section(group) {
   const {runs} = group, scored = group.scores.length > 0, name = ["run", run => run.name];
   runs.forEach((run, at) => Object.assign(run, {shown: at < SHOWN_AT_FIRST, colour: COLOURS[at % COLOURS.length]}));
-  const views = [pictures(group), curves(group)].filter(Boolean), redraw = () => views.forEach(view => view.draw());
+  const views = (runs.length > 2 ? [curves, pictures] : [pictures, curves]).map(view => view(group)).filter(Boolean);
+  const redraw = () => views.forEach(view => view.draw());
   const chooser = run => make("label", {}, make("input", {type: "checkbox", ...(run.shown && {checked: ""}),
     onchange({target}) { run.shown = target.checked; redraw(); }}), swatch(run), run.name);
   const facts = entries => Object.entries(entries).map(([key, fact]) => make("li", {}, `${key}: ${fact}`));
@@ -162,8 +163,8 @@ function section(group) {
       ["steps", run => run.steps], ["seconds", run => run.seconds, run => number(run.seconds)], ...group.scores.map(scoreColumn)]),
     scored && [make("h3", {}, "Medical checks"), table(runs, [name, ...group.checks.map(scoreColumn),
       ["split by", () => group.protocol.split_by], ["copies or patients dropped across splits", run => run.leaks]])],
-    views.flatMap(view => view.nodes),
     [...new Set(runs.map(run => run.sweep?.name).filter(Boolean))].flatMap(title => sweep(group, title)),
+    views.flatMap(view => view.nodes),
     group.settings.length > 0 && [make("h3", {}, "Settings that differ"),
       table(runs, [name, ...group.settings.map((flag, at) => [flag, run => run.settings[at]])])],
     scored && make("details", {}, make("summary", {}, "Protocol"), make("ul", {}, facts(group.protocol))));

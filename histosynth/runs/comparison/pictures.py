@@ -10,7 +10,7 @@ from PIL import Image
 from histosynth.runs.comparison.summaries import RunSummary
 from histosynth.runs.folder import RunFolder
 
-_BUDGET, _EARLY_TOO_UP_TO = 9 * 2**20, 8
+_BUDGET, _AMPLE, _EARLY_TOO_UP_TO = 9 * 10**6, 300_000, 8
 
 
 def pictures_of(run: RunSummary, runs: int) -> list[dict[str, Any]]:
@@ -32,10 +32,10 @@ def pictures_of(run: RunSummary, runs: int) -> list[dict[str, Any]]:
 def _embedded(grid: Path, budget: int) -> dict[str, Any]:
     with Image.open(grid, formats=["PNG"]) as image:
         width, kind, data = image.width, "png", grid.read_bytes()
-        for reduction in (1, 2, 4, 8):
+        for reduction, quality in ((1, 95), (1, 80), (2, 80), (4, 80), (8, 80))[budget < _AMPLE :]:
             if len(data) > budget:
                 buffer = io.BytesIO()
-                image.convert("RGB").reduce(reduction).save(buffer, "JPEG", quality=85)
+                image.convert("RGB").reduce(reduction).save(buffer, "JPEG", quality=quality, subsampling=0)
                 kind, data = "jpeg", buffer.getvalue()
     return {
         "width": width,
