@@ -15,14 +15,11 @@ ORIENTATIONS = 8
 
 
 def orient(image: Pixels, orientation: int, out: Pixels) -> None:
-    """Write one of the eight flips and quarter turns of `image` to `out`; the first four do not transpose.
+    """Write one of the eight flips and quarter turns of `image` to `out`, which may be `image` itself.
 
-    This is albumentations' D4 without its per-call cost, which is most of the time of a batch.
+    The first four do not transpose. This is albumentations' D4 without its per-call cost, most of a batch's time.
     """
-    if orientation == 4:
-        cv2.transpose(image, out)
-        return
-    if orientation > 4:
+    if orientation >= 4:
         image = cv2.transpose(image)  # type: ignore[assignment]
     if flip := orientation % 4:
         cv2.flip(image, flip - 2, out)

@@ -1,11 +1,9 @@
 """What every DataModule shares: splitting, caching, checking and loading."""
 
-import signal
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
-import cv2
 import numpy as np
 from lightning.pytorch import LightningDataModule
 from numpy.typing import NDArray
@@ -13,14 +11,15 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from data_modules.augment import ORIENTATIONS, Augmenter
-from data_modules.batches import Batch, ScoringBatches, Steps, TrainingBatches
+from data_modules.batches import Batch, ScoringBatches, TrainingBatches
 from data_modules.cache import file_state, fingerprint
 from data_modules.errors import UserError, name_some, require_positive
 from data_modules.image_set import NAMESAKES, ImageSet, Record
 from data_modules.images import Pixels, read_image
-from data_modules.parallel import core_count
-from data_modules.splits import complete_splits, remove_leaks, seeded_subset
+from data_modules.loaders import training_loader
+from data_modules.splits import complete_splits, remove_leaks
 from data_modules.stores import CachedStore, ImageStore
+from data_modules.subsets import seeded_subset
 
 
 class ImageDataModule(LightningDataModule):
@@ -226,30 +225,10 @@ class ImageDataModule(LightningDataModule):
         return {"rank": self.trainer.global_rank, "world_size": self.trainer.world_size} if self.trainer else {}
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        trainer = self.trainer
-        on_gpu = trainer is not None and trainer.strategy.root_device.type == "cuda"
-        workers = self.num_workers
-        if workers is None:
-            workers = min(4, core_count() // trainer.num_devices) if trainer and on_gpu else 0
-        return DataLoader(
-            self.training_batches(),
-            batch_size=None,
-            sampler=Steps(lambda: trainer.global_step if trainer else 0),
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=on_gpu,
-            worker_init_fn=_prepare_worker,
-        )
+        return training_loader(self.training_batches(), self.trainer, self.num_workers)
 
     def val_dataloader(self) -> DataLoader[Batch]:
         return DataLoader(self.scoring_batches(self.splits["val"]), batch_size=None)
 
     def test_dataloader(self) -> DataLoader[Batch]:
         return DataLoader(self.scoring_batches(self.splits["test"]), batch_size=None)
-
-
-def _prepare_worker(worker: int) -> None:
-    cv2.setNumThreads(0)
-    # Schedulers and terminals signal every process of a job. Workers must outlive that, so that the run can save.
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, signal.SIG_IGN)

@@ -1,7 +1,7 @@
 """Batches as pure functions of their position, so that resuming and distributing need no loader state."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -34,16 +34,6 @@ def class_indices(images: ImageSet, classes: Sequence[str]) -> Tensor | None:
     """Each image's position in `classes`, or -1 if it is not there."""
     position: dict[str | None, int] = {name: index for index, name in enumerate(classes)}
     return torch.tensor([position.get(record.label, -1) for record in images.records]) if classes else None
-
-
-class Steps:
-    """Counts on from the current step, without end."""
-
-    def __init__(self, current: Callable[[], int]) -> None:
-        self._current = current
-
-    def __iter__(self) -> Iterator[int]:
-        return itertools.count(self._current())
 
 
 class TrainingBatches(Dataset[Batch]):
@@ -95,10 +85,15 @@ class TrainingBatches(Dataset[Batch]):
             self._shuffles[stream] = epoch, order
         return self._shuffles[stream][1]
 
-    def _cut(self, images: list[Pixels], random: np.random.Generator) -> Pixels:
+    def _cut(self, images: list[Pixels] | Pixels, random: np.random.Generator) -> Pixels:
         height, width = (self.crop, self.crop) if self.crop else images[0].shape[:2]
         orientations = self.orientations if height == width else min(self.orientations, 4)
-        crops = np.empty((len(images), height, width, images[0].shape[2]), np.uint8)
+        if isinstance(images, np.ndarray) and images.shape[1:3] == (height, width):
+            if orientations == 1 and not self.augmenter:
+                return images
+            crops = images  # Turned in place.
+        else:
+            crops = np.empty((len(images), height, width, images[0].shape[2]), np.uint8)
         draws = random.integers(2**31, size=(len(images), 4)).tolist()
         for image, crop, (y, x, orientation, seed) in zip(images, crops, draws, strict=True):
             if image.shape != crop.shape:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from data_modules.cache import cached_file, file_state
-from data_modules.errors import UserError
+from data_modules.errors import UserError, name_some
 from data_modules.images import Pixels
 from data_modules.parallel import progress
 from data_modules.stores import INDEX, ImageStore, describe
@@ -97,9 +97,11 @@ class RawStore(ImageStore):
     """
 
     def __init__(self, sources: Sequence[tuple[RawArray, int]]) -> None:
-        self._arrays = list(dict.fromkeys(array for array, _ in sources))
-        self._places = np.array([(self._arrays.index(a), a.offset + row * math.prod(a.shape)) for a, row in sources])
         self._files: list[BinaryIO] = []
+        self._arrays = list(dict.fromkeys(array for array, _ in sources))
+        if len({array.shape for array in self._arrays}) > 1:
+            raise UserError(f"The images in {name_some(array.path for array in self._arrays)} differ in size.")
+        self._places = np.array([(self._arrays.index(a), a.offset + row * math.prod(a.shape)) for a, row in sources])
 
         def build(file: BinaryIO) -> None:
             rows = progress(range(len(sources)), "Indexing", unit="image")
@@ -112,13 +114,12 @@ class RawStore(ImageStore):
     def __getitem__(self, row: int) -> Pixels:
         return self.take(np.array([row]))[0]
 
-    def take(self, rows: NDArray[np.int64]) -> list[Pixels]:
+    def take(self, rows: NDArray[np.int64]) -> Pixels:
         if not self._files:
             self._files = [array.path.open("rb", buffering=0) for array in self._arrays]
-        images, handles = [], [file.fileno() for file in self._files]
-        for number, offset in self._places[rows].tolist():
-            images.append(image := np.empty(self._arrays[number].shape, np.uint8))
-            if os.preadv(handles[number], (image,), offset) != image.size:  # type: ignore[arg-type]
+        images, handles = np.empty((len(rows), *self._arrays[0].shape), np.uint8), [f.fileno() for f in self._files]
+        for image, (number, offset) in zip(images, self._places[rows].tolist(), strict=True):
+            if os.preadv(handles[number], (image,), offset) != image.size:
                 raise UserError(f"{self._arrays[number].path} is truncated. Download it again.")
         return images
 

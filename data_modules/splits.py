@@ -1,11 +1,10 @@
 """Train, validation and test splits that keep each patient or slide on one side."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from data_modules.cache import fingerprint
 from data_modules.errors import UserError, name_some
@@ -53,24 +52,6 @@ def _carve(records: list[Record], name: str, fraction: float, seed: int) -> list
 
 def _unit(record: Record) -> str:
     return f"image {record.name}" if record.group is None else f"group {record.group}"
-
-
-def seeded_subset(records: Sequence[Record], limit: int | None, seed: int, balance: bool = False) -> list[Record]:
-    """Keep at most `limit` records of each domain, in their order. To `balance`, the classes take turns."""
-    if limit is None:
-        return list(records)
-    queues: dict[str, list[tuple[int, int, int]]] = defaultdict(list)
-    turns: Counter[tuple[str, str | None]] = Counter()
-    for place, at in enumerate(sorted(range(len(records)), key=lambda at: fingerprint([seed, records[at].name]))):
-        kind = records[at].domain, records[at].label if balance else None
-        turns[kind] += 1
-        queues[records[at].domain].append((turns[kind], place, at))
-    return [records[at] for at in sorted(at for queue in queues.values() for *_, at in sorted(queue)[:limit])]
-
-
-def shuffled_order(count: int) -> NDArray[np.int64]:
-    """The one fixed permutation that scores take their subsets from."""
-    return np.random.default_rng(0).permutation(count)
 
 
 def remove_leaks(splits: dict[str, ImageSet]) -> dict[str, int]:

@@ -25,7 +25,8 @@ class ImageStore(Protocol):
 
     def __getitem__(self, row: int) -> Pixels: ...
 
-    def take(self, rows: NDArray[np.int64]) -> list[Pixels]:
+    def take(self, rows: NDArray[np.int64]) -> list[Pixels] | Pixels:
+        """A list of images, or one new array of them that the caller may change."""
         return [self[row] for row in rows.tolist()]
 
 

@@ -11,7 +11,7 @@ from data_modules.batches import Batch, centre_crop
 from data_modules.image_set import ImageSet
 from data_modules.images import Pixels
 from data_modules.parallel import progress
-from data_modules.splits import shuffled_order
+from data_modules.subsets import shuffled_order
 from histosynth.callbacks.options import ScoreOptions
 from histosynth.callbacks.scoring import Scorer
 from histosynth.metrics.rows import ImageRows

@@ -11,7 +11,7 @@ from data_modules.fundus.base import CHANNELS
 from data_modules.image_set import ImageSet
 from data_modules.parallel import progress
 from data_modules.png import write_png
-from data_modules.splits import shuffled_order
+from data_modules.subsets import shuffled_order
 from data_modules.tensors import to_pixels, to_tensor
 from histosynth.callbacks.nearest_pairs import check_memorisation
 from histosynth.callbacks.options import ScoreOptions

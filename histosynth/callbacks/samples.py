@@ -9,6 +9,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from data_modules.base import ImageDataModule
 from data_modules.batches import Batch, centre_crop
 from data_modules.png import write_png
+from data_modules.subsets import evenly_spread
 from data_modules.tensors import to_tensor
 from histosynth.callbacks.logger import RunLogger
 from histosynth.callbacks.sheets import picture_sheet
@@ -38,7 +39,6 @@ def _fixed_inputs(data: ImageDataModule) -> Batch:
     inputs = {}
     for domain, images in data.splits["val"].domains.items():
         side = data.eval_crop or min(_LARGEST_SIDE, int(images.shapes[:, :2].min()))
-        count = min(len(images), _MOST_COLUMNS, max(2, _SHEET_WIDTH // side))
-        spread = np.linspace(0, len(images) - 1, count).round().astype(int).tolist()
+        spread = evenly_spread(len(images), min(_MOST_COLUMNS, max(2, _SHEET_WIDTH // side)))
         inputs[domain] = to_tensor(np.stack([centre_crop(images[at], side) for at in spread]))
     return inputs

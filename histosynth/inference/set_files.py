@@ -11,7 +11,7 @@ from data_modules.errors import UserError
 from data_modules.files import find_images
 from data_modules.images import Pixels, read_image
 from data_modules.parallel import threaded_map
-from data_modules.splits import shuffled_order
+from data_modules.subsets import shuffled_order
 from data_modules.tensors import to_tensor
 from histosynth.callbacks.features import cached_features, map_images, split_columns
 from histosynth.callbacks.nearest_pairs import check_memorisation

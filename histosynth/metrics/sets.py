@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from data_modules.errors import UserError
-from data_modules.splits import shuffled_order
+from data_modules.subsets import shuffled_order
 from histosynth.metrics.results import Results
 
 SET_SCORES = ("fid", "kid", "is", "precision", "recall")

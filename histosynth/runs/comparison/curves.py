@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from data_modules.subsets import evenly_spread
+
 _EVEN_ROWS, _VALIDATION_ROWS, _CHUNK_BYTES = 150, 150, 2**18
 
 
@@ -33,4 +35,4 @@ def _line_ends(text: mmap.mmap) -> tuple[np.typing.NDArray[np.intp], np.typing.N
 
 
 def _spread(rows: np.typing.NDArray[np.intp], most: int) -> np.typing.NDArray[np.intp]:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+    return rows[evenly_spread(len(rows), most)]

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from data_modules.fundus.base import CHANNELS
 from data_modules.images import Pixels
 from data_modules.phantoms.vessels import ATLAS_SIDE, Array, draw_vessels
+from data_modules.subsets import evenly_spread
 from data_modules.tensors import to_tensor
 from histosynth.nn.pixels import to_unit
 from histosynth.tasks.fundus.gaussian import Gaussian
@@ -67,7 +68,7 @@ class Anatomy(nn.Module):
         )  # Bad masks count less.
         self.atlas.copy_(torch.from_numpy(_atlas(sums)))
         self.right_share.copy_((poses[:, 0] > 0.5).float().mean())
-        chosen = np.linspace(0, len(retinas) - 1, _OUTLINES).round().astype(int).tolist()
+        chosen = np.resize(evenly_spread(len(retinas), _OUTLINES), _OUTLINES).tolist()
         self.outline_poses.copy_(poses[chosen])
         self.outlines.copy_(
             torch.from_numpy(np.stack([_outline(retinas[at][..., CHANNELS["field"]]) for at in chosen]))

@@ -1,6 +1,5 @@
 """`fundus/fast`."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -9,6 +8,7 @@ from torch.optim import Optimizer
 from data_modules.base import ImageDataModule
 from data_modules.batches import Batch
 from data_modules.errors import UserError, require_positive
+from data_modules.subsets import evenly_spread
 from histosynth.nn.feature_discriminator import FeatureDiscriminator
 from histosynth.nn.pixels import to_unit
 from histosynth.nn.schedules import warm_then_root_decay
@@ -74,8 +74,7 @@ class GrownRetinas(RetinaSynthesis):
                 f"This model needs {_FEWEST_EYES} or more training photographs, and has {len(train)}. "
                 "An average over fewer would show a patient's vessels."
             )
-        spread = np.linspace(0, len(train) - 1, min(len(train), _FITTED_ON)).round().astype(int).tolist()
-        self.generator.fit([train[at] for at in spread])
+        self.generator.fit([train[at] for at in evenly_spread(len(train), _FITTED_ON)])
         self.final_generator.load_state_dict(self.generator.state_dict())
         self.discriminator.calibrate(self.prepare(batch)["real"] for batch in data.training_batches())
 

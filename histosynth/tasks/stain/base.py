@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from data_modules.base import ImageDataModule
 from data_modules.batches import Batch, centre_crop
 from data_modules.errors import UserError
+from data_modules.subsets import evenly_spread
 from data_modules.tensors import to_tensor
 from histosynth.nn.pixels import from_unit, to_unit
 from histosynth.tasks.base import Task
@@ -44,7 +44,7 @@ class StainTranslation(Task):
             return {}
         colours = {}
         for domain, images in data.splits["train"].domains.items():
-            spread = np.linspace(0, len(images) - 1, min(len(images), _COLOUR_IMAGES)).round().astype(int).tolist()
+            spread = evenly_spread(len(images), _COLOUR_IMAGES)
             crops = (to_tensor(centre_crop(images[at], _COLOUR_SIDE)[..., :3].copy()) for at in spread)
             pixels = torch.cat([to_lab(to_unit(crop)).flatten(1) for crop in crops], dim=1).double()
             colours[domain] = [[round(value, 2) for value in row.tolist()] for row in (pixels.mean(1), pixels.std(1))]
