@@ -1,114 +1,83 @@
-"""Commands from files to files, on a small input and one ten times larger."""
+"""Each command and its Python call beside a baseline, on a small input and on one ten times larger."""
 
 import contextlib
 import io
+import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import Any
-
-from PIL import Image
+from typing import Any, NamedTuple
 
 import histosynth
-from benchmarks.harness import in_fresh_process, peak_megabytes, sample_data, write_table
-from histosynth.cli.main import main
+from benchmarks.command_cases import CASES, Case
+from benchmarks.harness import default_precision, in_fresh_process, peak_megabytes
+from benchmarks.tables import write_rows
+from histosynth.cli.main import import_for, main
 
-_RUNS = {"upscale": "sr/fast-small", "translate": "stain/fast-small", "generate": "synthesis/fast-small"}
-_HEADER = [
-    "Command",
-    "Images",
-    "Baseline, in fp32",
-    "Ours",
-    "Python call",
-    "Ratio",
-    "Whole command",
-    "Ratio",
-    "Peak MB",
-]
+_HEADER = ["Command", "Input", "Baseline", "Precision", "Python call, s", "Whole command, s", "Peak MB"]
 
 
-def commands() -> None:
-    """Each runs in a fresh process. A whole command includes Python's start and the imports, on both sides."""
-    rows = []
+class _Cost(NamedTuple):
+    call: float
+    whole: float
+    peak: float
+
+
+def time_command(name: str) -> None:
+    """Every side runs in a fresh process. A whole command includes Python's start and the imports."""
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        runs = {command: in_fresh_process(partial(_briefly_trained, recipe, root)) for command, recipe in _RUNS.items()}
-        for command, counts in {"upscale": (16, 160), "translate": (16, 160), "generate": (200, 2000)}.items():
-            precision, side = in_fresh_process(partial(_precision, runs[command])), 187 if command == "upscale" else 512
-            for count in counts:
-                source = count if command == "generate" else _images(root / f"{command}{count}", count, side)
-                words = [command, runs[command], *(["--count"] if command == "generate" else []), source, "--out"]
-                baseline = "generate" if command == "generate" else "convert", runs[command], source, root / "out"
-                rows.append(
-                    [f"`{command}`", *_row(count, "one at a time", precision, baseline, [*words, root / "out"])]
-                )
-        for count in (16, 160):
-            real, generated = (
-                _images(root / f"{n}-{count}", count, 700, quality) for n, quality in enumerate((95, 50))
-            )
-            words = ["evaluate", "--paired", "--real", real, "--generated", generated]
-            baseline_pairs = "score_pairs", real, generated
-            rows.append(["`evaluate --paired`", *_row(count, "torchmetrics", "fp32", baseline_pairs, words)])
-    write_table("commands", _HEADER, rows)
+        rows = [row for scale in (1, 10) for row in _rows(Path(folder), CASES[name](Path(folder), scale))]
+    write_rows("commands", _HEADER, rows)
 
 
-def _row(count: int, name: str, precision: str, baseline: tuple[Any, ...], words: list[Any]) -> list[str]:
-    (their_call, their_whole, their_peak), (call, whole, peak) = (
-        _measured(partial(_plain, *baseline)),
-        _measured(partial(_ours, [str(word) for word in words])),
-    )
-    times = [(f"{a:.1f} s, from {b:.1f}", f"{b / a:.1f}x") for a, b in ((call, their_call), (whole, their_whole))]
-    return [f"{count:,}", name, precision, *times[0], *times[1], f"{peak:,.0f}, from {their_peak:,.0f}"]
+def _rows(root: Path, case: Case) -> Iterator[list[str]]:
+    def measured(work: Callable[[], float]) -> _Cost:
+        began = time.perf_counter()
+        call, peak = in_fresh_process(partial(_with_peak, work))
+        whole = time.perf_counter() - began
+        shutil.rmtree(root / "out", ignore_errors=True)
+        return _Cost(call, whole, peak)
 
-
-def _measured(work: Callable[[], float]) -> tuple[float, float, float]:
-    began = time.perf_counter()
-    call, peak = in_fresh_process(partial(_with_peak, work))
-    return call, time.perf_counter() - began, peak
+    shutil.rmtree(root / "cache", ignore_errors=True)
+    words, precision = [str(word) for word in case.words], in_fresh_process(partial(_precisions, case))
+    theirs = {name: measured(partial(_baseline, *call)) for name, call in case.baselines.items()}
+    title, ours = f"`{' '.join(words[: 2 if '--paired' in words else 1])}`", partial(_ours, words, root / "cache")
+    for again in ["", case.again] if case.again else [""]:
+        cost = measured(ours)
+        for name, other in list(theirs.items())[: 1 if again else None]:
+            times = [f"{a:.1f} / {b:.1f} = **{a / b:.1f}x**" for a, b in zip(other[:2], cost[:2], strict=True)]
+            size = ", ".join(filter(None, [case.input, again]))
+            yield [title, size, name, precision, *times, f"{other.peak:,.0f} / {cost.peak:,.0f}"]
 
 
 def _with_peak(work: Callable[[], float]) -> tuple[float, float]:
-    return work(), peak_megabytes()
-
-
-def _plain(function: str, *arguments: Any) -> float:
-    from benchmarks import plain
-
-    began = time.perf_counter()
-    getattr(plain, function)(*arguments)
-    seconds = time.perf_counter() - began
-    if function != "score_pairs":
-        shutil.rmtree(arguments[-1])
-    return seconds
-
-
-def _ours(words: list[str]) -> float:
-    """A command only parses and calls the API, so after the imports this is the Python call."""
-    getattr(histosynth, "evaluate" if words[0] == "evaluate" else "load")
-    began = time.perf_counter()
     with contextlib.redirect_stdout(io.StringIO()):
-        assert main(words) == 0
-    seconds = time.perf_counter() - began
-    if "--out" in words:
-        shutil.rmtree(words[-1])
-    return seconds
+        return work(), peak_megabytes()
 
 
-def _briefly_trained(recipe: str, root: Path) -> Path:
-    flags: dict[str, Any] = {"data": "StainPhantoms" if "stain" in recipe else "TissuePhantoms", "extractor": "random"}
-    flags |= {"trainer.max_steps": 40, "trainer.default_root_dir": root, "wandb.mode": "disabled"}
-    return histosynth.fit(recipe, flags)
+def _baseline(path: str, *arguments: Any) -> float:
+    module, name = path.split(".")
+    function, began = getattr(import_module(f"benchmarks.{module}"), name), time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - began
 
 
-def _precision(run: Path) -> str:
-    return {"torch.float32": "fp32", "torch.bfloat16": "bf16"}[str(histosynth.load(run).dtype)]
+def _ours(words: list[str], cache: Path) -> float:
+    """A command only parses and calls the API, so after the imports this is the Python call."""
+    os.environ["HISTOSYNTH_CACHE"] = str(cache)
+    import_for(words[0])
+    began = time.perf_counter()
+    assert main(words) == 0
+    return time.perf_counter() - began
 
 
-def _images(folder: Path, count: int, side: int, quality: int = 95) -> Path:
-    folder.mkdir()
-    for number, file in enumerate(sorted((sample_data() / "prostate-tma/train").rglob("*.*"))[:count]):
-        Image.open(file).resize((side, side)).save(folder / f"{number}.jpg", quality=quality)
-    return folder
+def _precisions(case: Case) -> str:
+    """The baseline's, and ours."""
+    if isinstance(case.precision, Path):
+        return f"fp32 / {'bf16' if 'bfloat16' in str(histosynth.load(case.precision).dtype) else 'fp32'}"
+    ours = default_precision() if case.precision == "training" else case.precision
+    return ours and f"{ours if case.words[0] == 'sweep' else 'fp32'} / {ours}"

@@ -1,6 +1,7 @@
 """Measuring variants in turn, each in a fresh process so that none inherits another's settings."""
 
 import os
+import resource
 import statistics
 import tempfile
 from collections.abc import Callable, Mapping
@@ -59,16 +60,14 @@ def score_curve(recipe: str, flags: Mapping[str, Any], score: str) -> list[tuple
     return [(row["train/seconds"], row[f"val/{score}"]) for row in fit_metrics(recipe, flags) if f"val/{score}" in row]
 
 
-def write_table(name: str, header: list[str], rows: list[list[str]]) -> None:
-    """Print a table, and put it between its two markers in docs/benchmarks.md."""
-    table = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
-    print(table)
-    page, marker = Path(__file__).parent.parent / "docs/benchmarks.md", f"<!-- {name} -->\n"
-    before, _, after = page.read_text().split(marker)
-    page.write_text(marker.join([before, f"\n{table}\n", after]))
+def default_precision() -> str:
+    """What `fit` trains in here."""
+    from histosynth.hardware import has_native_bf16, pick_device
+
+    return "bf16" if has_native_bf16(pick_device()) else "fp32"
 
 
 def peak_megabytes() -> float:
-    """The most memory that this process has held. Unlike `getrusage`, it does not include the parent's."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    """The most memory that this process, or any that it started, has held. `getrusage` would add the parent's."""
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024

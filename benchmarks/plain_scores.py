@@ -1,79 +1,94 @@
-"""FID, KID and IS of two folders, against three torchmetrics objects on the same network."""
+"""Scoring folders with torchmetrics and torch-fidelity, in fp32. Nothing of ours is imported."""
 
-import os
-import shutil
-import tempfile
-import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torchmetrics import image as set_metrics
+from torchmetrics.functional import image, regression
 
-import histosynth
-from benchmarks.harness import compare_rates, sample_data
-from data_modules.files import find_images
-from data_modules.images import read_image
-from data_modules.tensors import to_tensor
-
-_EXTRACTOR, _IMAGES = "inception_v3.tv_in1k", 150
+from benchmarks.plain_files import DEVICE, read
 
 
-def set_scores() -> None:
-    """Both sides read the files and load the network, in fp32. Ours also gives precision, recall and references."""
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        for side, split in (("real", "train"), ("generated", "valid")):
-            (root / side).mkdir()
-            for number, file in enumerate(find_images(sample_data() / "pcam" / split)[:_IMAGES]):
-                shutil.copyfile(file, root / side / f"{number}.jpg")
-        variants = {
-            "three torchmetrics objects": partial(_torchmetrics, root),
-            "evaluate": partial(_ours, root, cached=False),
-            "evaluate, real features cached": partial(_ours, root, cached=True),
-        }
-        compare_rates(f"FID, KID and IS, {_IMAGES} images a side", "images/s", variants)
+def paired_scores(x: Tensor, y: Tensor) -> list[float]:
+    """PSNR, SSIM, MS-SSIM, RMSE and MAE."""
+    x, y = x.contiguous(), y.contiguous()
+    similarities: list[Any] = [
+        image.peak_signal_noise_ratio,
+        image.structural_similarity_index_measure,
+        image.multiscale_structural_similarity_index_measure,
+    ]
+    errors = regression.mean_squared_error(x, y, squared=False), regression.mean_absolute_error(x, y)
+    return [float(value) for value in (*(score(x, y, data_range=1.0) for score in similarities), *errors)]
 
 
-def _ours(root: Path, cached: bool) -> float:
-    import timm  # noqa: F401  # Imports are timed on neither side.
-
-    os.environ["HISTOSYNTH_CACHE"], evaluate = str(root / "cache"), histosynth.evaluate
-    if not cached:
-        shutil.rmtree(root / "cache", ignore_errors=True)
-    began = time.perf_counter()
-    evaluate(root / "real", root / "generated", extractor=_EXTRACTOR)
-    return _IMAGES / (time.perf_counter() - began)
+def score_pairs(real: Path, generated: Path) -> None:
+    """The paired scores of two folders."""
+    for pair in zip(sorted(generated.iterdir()), sorted(real.iterdir()), strict=True):
+        paired_scores(*map(read, pair))
 
 
-class _Network(nn.Module):
+def _inception(name: str) -> Any:
+    import timm
+
+    return timm.create_model(name, pretrained=True).eval().requires_grad_(False)
+
+
+def _features_and_logits(model: Any, images: Tensor) -> tuple[Tensor, Tensor]:
+    maps = model.forward_features(F.interpolate(images / 127.5 - 1, 299, mode="bilinear"))
+    return model.forward_head(maps, pre_logits=True), model.forward_head(maps)
+
+
+class _OneOutput(nn.Module):
     def __init__(self, model: Any, logits: bool) -> None:
         super().__init__()
         self.model, self.logits, self.num_features = model, logits, 2048
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = self.model.forward_features(F.interpolate(images / 127.5 - 1, 299, mode="bilinear"))
-        return self.model.forward_head(maps, pre_logits=not self.logits)
+        return _features_and_logits(self.model, images)[self.logits]
 
 
-@torch.no_grad()
-def _torchmetrics(root: Path) -> float:
-    import timm
-    from torchmetrics.image import FrechetInceptionDistance, InceptionScore, KernelInceptionDistance
-
-    began, model = time.perf_counter(), timm.create_model(_EXTRACTOR, pretrained=True).eval()
-    fid = FrechetInceptionDistance(_Network(model, logits=False))
-    kid = KernelInceptionDistance(_Network(model, logits=False), subset_size=_IMAGES)
-    inception = InceptionScore(_Network(model, logits=True))
-    for side in ("real", "generated"):
-        images = torch.stack([to_tensor(read_image(file)).contiguous() for file in find_images(root / side)])
-        for batch in images.split(32):
-            fid.update(batch, real=side == "real")
-            kid.update(batch, real=side == "real")
-            if side == "generated":
+def torchmetrics_sets(extractor: str, real: Path, generated: Path) -> None:
+    """FID, KID and IS from three objects on one network."""
+    model, files = _inception(extractor), {side: sorted(side.iterdir()) for side in (real, generated)}
+    fid = set_metrics.FrechetInceptionDistance(_OneOutput(model, logits=False)).to(DEVICE)
+    kid = set_metrics.KernelInceptionDistance(_OneOutput(model, logits=False), subset_size=len(files[real])).to(DEVICE)
+    inception = set_metrics.InceptionScore(_OneOutput(model, logits=True)).to(DEVICE)
+    for side in files:
+        for batch in torch.cat([(255 * read(file)).round().byte() for file in files[side]]).contiguous().split(32):
+            fid.update(batch, real=side == real)
+            kid.update(batch, real=side == real)
+            if side == generated:
                 inception.update(batch)
     for metric in (fid, kid, inception):
         metric.compute()
-    return _IMAGES / (time.perf_counter() - began)
+
+
+def fidelity_sets(extractor: str, real: Path, generated: Path) -> None:
+    """The same from torch-fidelity, with its cache off."""
+    import torch_fidelity
+
+    class Extractor(torch_fidelity.FeatureExtractorBase):  # type: ignore[misc]
+        def __init__(self, name: str, features_list: list[str], **options: Any) -> None:
+            super().__init__(name, features_list)
+            self.model = _inception(extractor)
+
+        @staticmethod
+        def get_provided_features_list() -> tuple[str, str]:
+            return "pooled", "logits"
+
+        @staticmethod
+        def get_default_feature_layer_for_metric(metric: str) -> str:
+            return "logits" if metric == "isc" else "pooled"
+
+        def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+            outputs = dict(zip(("pooled", "logits"), _features_and_logits(self.model, images), strict=True))
+            return tuple(outputs[name] for name in self.features_list)
+
+    torch_fidelity.register_feature_extractor("timm", Extractor)
+    options = {"kid_subset_size": len(list(real.iterdir())), "cuda": DEVICE == "cuda", "cache": False, "verbose": False}
+    torch_fidelity.calculate_metrics(
+        input1=str(generated), input2=str(real), fid=True, kid=True, isc=True, feature_extractor="timm", **options
+    )

@@ -1,11 +1,11 @@
 """A PNG writer that takes an image band by band, so that the whole never has to be in memory."""
 
 import struct
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from zlib_ng import zlib_ng as zlib
 
 from data_modules.files import atomic_write
 from data_modules.images import Pixels

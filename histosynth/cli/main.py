@@ -6,8 +6,12 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+import histosynth
 from data_modules.errors import Stopped, UserError
 from histosynth.cli.parser import build_parser
+from histosynth.startup import importing
+
+_API_NEEDED = {"sweep": "fit"} | dict.fromkeys(("generate", "translate", "upscale", "annotate", "app"), "load")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     earlier_hook, threading.excepthook = threading.excepthook, _report_thread_error
     try:
+        if argv is None:  # The process is ours.
+            import_for(arguments.command)
         arguments.handler(arguments, flags)
     except Stopped as stop:
         print(stop, file=sys.stderr)
@@ -38,6 +44,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.removeHandler(handler)
         threading.excepthook = earlier_hook
     return 0
+
+
+def import_for(command: str) -> None:
+    """Load the libraries that a command needs, as quickly as only a process of our own may."""
+    with importing():
+        getattr(histosynth, _API_NEEDED.get(command, command), None)
 
 
 def _report_thread_error(failure: threading.ExceptHookArgs) -> None:

@@ -6,16 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from data_modules.errors import Stopped, UserError
-from histosynth.runs.checkpoint import Checkpoint
 from histosynth.runs.folder import RunFolder
-from histosynth.runs.ranks import await_job
-from histosynth.runs.testing import score
-from histosynth.runs.training import train
+from histosynth.startup import importing
 
 
 def main() -> None:
     """Do this rank's part of the job. What concerns all ranks is reported by the first."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with importing():
+        from histosynth.runs.checkpoint import Checkpoint
+        from histosynth.runs.ranks import await_job
+        from histosynth.runs.testing import score
+        from histosynth.runs.training import train
+
     logging.getLogger("histosynth").setLevel(logging.ERROR)
     job = await_job()
     checkpoint = Checkpoint(Path(job["checkpoint"])) if job["checkpoint"] else None

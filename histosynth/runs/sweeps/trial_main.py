@@ -13,6 +13,7 @@ from filelock import FileLock
 from data_modules.errors import Stopped, UserError
 from histosynth.runs.folder import RunFolder
 from histosynth.runs.sweeps.folder import FINAL_STATES, SweepFolder, Trial
+from histosynth.startup import importing
 
 
 def main(folder: SweepFolder, name: str) -> int:
@@ -35,10 +36,11 @@ def main(folder: SweepFolder, name: str) -> int:
 
 
 def _train_and_test(folder: SweepFolder, trial: Trial) -> None:
-    from histosynth.callbacks.wandb_sink import one_session_per_run
-    from histosynth.runs.settings import parse
-    from histosynth.runs.testing import test
-    from histosynth.runs.training import fit, resume
+    with importing():
+        from histosynth.callbacks.wandb_sink import one_session_per_run
+        from histosynth.runs.settings import parse
+        from histosynth.runs.testing import test
+        from histosynth.runs.training import fit, resume
 
     run = RunFolder(folder.path / trial.name)
     parse("fit", trial.words)  # Imports the modules that the user named, which the stored run may then use.
