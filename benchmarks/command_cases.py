@@ -39,14 +39,14 @@ def _training(root: Path, steps: int, words: list[Any]) -> Case:
 
 
 def _fit(root: Path, scale: int) -> Case:
-    flags = ["--data.root", sample_data() / "prostate-tma", "--trainer.max_steps", 100 * scale]
-    return _training(root, 100 * scale, ["fit", "--config", "sr/fast-small", *flags, "--run_dir", root / "out"])
+    flags = ["--data.root", sample_data() / "prostate-tma", "--trainer.max_steps", 60 * scale]
+    return _training(root, 60 * scale, ["fit", "--config", "sr/fast-small", *flags, "--run_dir", root / "out"])
 
 
 def _resume(root: Path, scale: int) -> Case:
     flags = {"data": "ImageFolder", "data.root": sample_data() / "prostate-tma", "wandb.mode": "offline"}
     run = shutil.copytree(briefly_trained("sr/fast-small", root / "begun", flags), root / f"begun{scale}")
-    return _training(root, 100 * scale, ["resume", run, "--trainer.max_steps", 20 + 100 * scale])
+    return _training(root, 60 * scale, ["resume", run, "--trainer.max_steps", 20 + 60 * scale])
 
 
 def _test(root: Path, scale: int) -> Case:
@@ -74,7 +74,7 @@ def _translate(root: Path, scale: int) -> Case:
 
 
 def _annotate(root: Path, scale: int) -> Case:
-    run = briefly_trained("fundus/segmenter-small", root / "run", {"data.count": 8})
+    run = briefly_trained("fundus/segmenter-small", root / "run", {"data.count": 20})
     images = jpegs(root / f"in{scale}", "idrid/graded/images", 4 * scale)
     return _converting("annotate", "annotate", run, images, f"{4 * scale} photographs")
 

@@ -28,9 +28,9 @@ def _network(run: Path) -> Any:
 
 
 def train(run: Path, images: Path, steps: int, out: Path) -> None:
-    """Train a super-resolution model from torchvision's loader, with no validation and no log."""
+    """Train on `sr/fast-small`'s batches from torchvision's loader, with no validation and no log."""
     task, flips = _task(run), [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip()]
-    crops = datasets.ImageFolder(images, v2.Compose([v2.RandomCrop(96), *flips, v2.PILToTensor()]))
+    crops = datasets.ImageFolder(images, v2.Compose([v2.RandomCrop(128), *flips, v2.PILToTensor()]))
     (optimizer,) = task.build_optimizers().values()
     for step, (batch, _) in enumerate(DataLoader(crops, 8, sampler=RandomSampler(crops, num_samples=8 * steps)), 1):
         pair = task.prepare({"image": batch.to(DEVICE)})

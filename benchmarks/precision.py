@@ -1,18 +1,22 @@
 """Whether bf16 training reaches the scores of fp32."""
 
 from functools import partial
+from typing import Any
 
-from benchmarks.harness import in_fresh_process, sample_data, score_curve
+from benchmarks.harness import default_precision, in_fresh_process, score_curve
+from benchmarks.sr_quality import validated_on_test
 from benchmarks.synthesis_quality import FRECHET_DISTANCE, frechet_flags
 
 
 def precision_quality() -> None:
-    """The same seed and steps in both. Without native bf16 this is very slow."""
-    settings = {
-        "sr/fast-small": ("psnr_gain", {"data.root": sample_data() / "prostate-tma", "trainer.max_steps": 2000}),
-        "synthesis/fast-small": (FRECHET_DISTANCE, frechet_flags() | {"trainer.max_steps": 1900}),
-    }
-    for recipe, (score, flags) in settings.items():
-        for precision in ("32", "bf16"):
-            curve = in_fresh_process(partial(score_curve, recipe, flags | {"trainer.precision": precision}, score))
-            print(f"{recipe} in {precision}: {score} {curve[-1][1]:.4g} after {curve[-1][0]:.0f} s", flush=True)
+    """The same seed and steps in fp32 and, where it is native, in bf16."""
+    with validated_on_test() as root:
+        _in_each_precision("sr/fast-small", {"data.root": root, "trainer.max_steps": 2000}, "psnr_gain")
+    _in_each_precision("synthesis/fast-small", frechet_flags() | {"trainer.max_steps": 1900}, FRECHET_DISTANCE)
+
+
+def _in_each_precision(recipe: str, flags: dict[str, Any], score: str) -> None:
+    for precision in dict.fromkeys(["fp32", default_precision()]):
+        chosen = flags | {"trainer.precision": precision.removeprefix("fp")}
+        seconds, value = in_fresh_process(partial(score_curve, recipe, chosen, score))[-1]
+        print(f"{recipe} in {precision}: {score} {value:.4g} after {seconds:.0f} s", flush=True)

@@ -3,6 +3,8 @@
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,21 +14,28 @@ from torch.nn import functional as F
 
 from benchmarks.harness import in_fresh_process, print_curve, sample_data, score_curve
 from data_modules.image_folder import ImageFolder
-from histosynth.hardware import keep_freed_memory
+from histosynth.hardware import has_native_bf16, keep_freed_memory
 from histosynth.metrics.paired import paired_scores
 from histosynth.tasks.sr import SupervisedSR
 
 _PLAIN_STEPS = 11_757
 
 
-def sr_quality() -> None:
-    """Every curve is on the test images of `prostate-tma`, which are linked here as a validation folder."""
+@contextmanager
+def validated_on_test() -> Iterator[Path]:
+    """`prostate-tma`, with its test images linked as the validation folder."""
     with tempfile.TemporaryDirectory() as folder:
         source, root = sample_data() / "prostate-tma", Path(folder)
         (root / "train").symlink_to(source / "train")
         (root / "val").symlink_to(source / "test")
         shutil.copytree(sample_data() / "SICAPv2/images", root / "test", copy_function=shutil.copyfile)
         (root / "test").chmod(0o755)
+        yield root
+
+
+def sr_quality() -> None:
+    """Every curve is on the test images of `prostate-tma`."""
+    with validated_on_test() as root:
         print("PSNR gain in dB against training seconds")
         print_curve("plain network", plain := in_fresh_process(partial(_plain_network, root)))
         print_curve("sr/fast-small", fast := in_fresh_process(partial(_curve, "sr/fast-small", root, 2000, 200)))
@@ -55,7 +64,7 @@ class _PlainNetwork(nn.Module):
 
 
 def _plain_network(root: Path) -> list[tuple[float, float]]:
-    """Adam at 2e-3 with cosine decay, in bf16 and channels-last, on our loader: only the recipe differs."""
+    """Adam at 2e-3 with cosine decay, in our precision and channels-last, on our loader: only the recipe differs."""
     keep_freed_memory()
     torch.manual_seed(0)
     data = ImageFolder(str(root), batch_size=16, crop=96, align=4)
@@ -67,7 +76,7 @@ def _plain_network(root: Path) -> list[tuple[float, float]]:
     for step in range(1, _PLAIN_STEPS + 1):
         began = time.perf_counter()
         pair = task.prepare(batches[step])
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=has_native_bf16(torch.device("cpu"))):
             loss = F.mse_loss(task.generator(pair["low"]), pair["high"])
         optimizer.zero_grad()
         loss.backward()
