@@ -70,7 +70,7 @@ def fidelity_sets(extractor: str, real: Path, generated: Path) -> None:
     """The same from torch-fidelity, with its cache off."""
     import torch_fidelity
 
-    class Extractor(torch_fidelity.FeatureExtractorBase):  # type: ignore[misc]
+    class Extractor(torch_fidelity.FeatureExtractorBase):
         def __init__(self, name: str, features_list: list[str], **options: Any) -> None:
             super().__init__(name, features_list)
             self.model = _inception(extractor)

@@ -1,5 +1,7 @@
 """Parts that the stain networks share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -17,7 +19,7 @@ class RGBTranslator(nn.Module):
 
     def forward(self, rgb: Tensor) -> Tensor:
         height, width = rgb.shape[-2:]
-        extra = [MULTIPLE * torch.sym_max(2, (n + MULTIPLE - 1) // MULTIPLE) - n for n in (width, height)]
+        extra: list[Any] = [MULTIPLE * torch.sym_max(2, (n + MULTIPLE - 1) // MULTIPLE) - n for n in (width, height)]
         needed = torch.compiler.is_exporting() or any(extra)
         padded = F.pad(rgb, [0, extra[0], 0, extra[1]], "replicate") if needed else rgb
         return self.translate(padded)[..., :height, :width]
