@@ -91,3 +91,11 @@ def toy(**flags):
         "trainer.precision": 32,
     }
     return defaults | {name.replace("__", "."): value for name, value in flags.items()}
+
+
+class ScriptedScores(Callback):
+    def __init__(self, name: str, values: list[float]):
+        self.name, self.values = name, iter(values)
+
+    def on_validation_end(self, trainer, pl_module):
+        trainer.callback_metrics[self.name] = torch.tensor(next(self.values))

@@ -14,8 +14,8 @@ from tests.helpers import REPOSITORY, image_folder, retina, save, tissue
 from tests.slide_files import write_tiff, write_vsi
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-# These serve until they are stopped, need a cluster, or need the sample data. Other tests run them.
-ONLY_PARSED = re.compile(r"histosynth (app|dashboard|study|demo) |--slurm|\$DATA")
+# These serve until they are stopped, or need a cluster. Other tests run them.
+ONLY_PARSED = re.compile(r"histosynth (app|dashboard|study|demo) |--slurm")
 
 
 def commands(page):
@@ -25,7 +25,8 @@ def commands(page):
 
 def at_smoke_size(line):
     """The same command with the smoke model on the same kind of data, for a few steps, and with no download."""
-    line = re.sub(r"--count \d+", "--count 2", line.replace("--extractor dinov2", "--extractor random"))
+    line = re.sub(r"--count \d+", "--count 2", re.sub(r"--extractor \S+", "--extractor random", line))
+    line = re.sub(r"\$DATA\S+", "images", line.replace("$DATA/SICAPv2/images", "other_lab"))
     line = re.sub(r"max_steps \d+", "max_steps 14", re.sub(r"--trainer.devices \d+", "--trainer.devices 2", line))
     words = shlex.split(line, comments=True)[1:]
     if words[0] == "sweep" and "--size" in words:

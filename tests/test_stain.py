@@ -19,6 +19,7 @@ from histosynth.metrics.positive_nuclei import positive_counts
 from histosynth.tasks.stain.colour import reinhard
 from histosynth.tasks.stain.layers import RGBTranslator
 from tests.helpers import assert_same_training, checkpoint, save, tissue
+from tests.plugins import callback
 from tests.slide_files import write_tiff, write_vsi
 from tests.test_pyramids import assert_pixel_sizes
 
@@ -190,3 +191,10 @@ def test_the_real_slides(sample_data, trained, cli, refused):
     assert "fluorescence" in refused(
         "translate", run, sample_data / "slides/vsi-ets-test-jpg2k.vsi", "--out", "vsi.tif"
     )
+
+
+@pytest.mark.parametrize(("kids", "best"), [([0.4, -0.004, 0.002, -0.001], 4), ([0.4, 0.1, 0.3, 0.2], 2)])
+def test_a_kid_below_zero_does_not_make_an_early_checkpoint_the_best(kids, best):
+    scripted = callback("ScriptedScores", name="val/kid_random", values=kids)
+    run = histosynth.fit("stain/fast-smoke", {"trainer.max_steps": 4, "trainer.val_check_interval": 1} | scripted)
+    assert checkpoint(run, "best")["global_step"] == best

@@ -86,8 +86,10 @@ class Checkpoints(StepEndCallback, Checkpoint):
         if self._score is None:
             return []
         phase = task.early_phase(step) or "best"
-        merit = self._score if task.monitor[1] == "max" else -self._score
-        if merit <= self._best.get(phase, -float("inf")):
+        # A KID below zero is sampling noise, which must not let an early checkpoint beat a later one.
+        score = max(self._score, 0) if task.monitor[0] == "kid" else self._score
+        merit = score if task.monitor[1] == "max" else -score
+        if merit < self._best.get(phase, -float("inf")):
             return []
         self._best[phase] = merit
         return sorted({phase, "best"})
