@@ -96,6 +96,7 @@ def test_intervals_are_students_and_those_of_kid_cover_the_truth():
     def kid(count):
         sides = [Features(torch.randn(count, 8) + shift, torch.empty(count, 0)) for shift in (0.5, 0)]
         add_set_intervals(scores := set_scores(*sides, ""), *sides, "")
+        assert all(0 <= end <= 1 for name in ("precision", "recall") for end in scores.protocol["intervals_95"][name])
         return scores.scores["kid"], scores.protocol["intervals_95"]["kid"]
 
     torch.manual_seed(0)

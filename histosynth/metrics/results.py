@@ -1,6 +1,7 @@
 """Scores together with how they were measured."""
 
 import json
+import math
 import re
 import statistics
 from collections.abc import Sequence
@@ -35,12 +36,14 @@ class Results:
         if len(values) > 1:
             self.add_interval(name, statistics.stdev(values) / len(values) ** 0.5, len(values) - 1)
 
-    def add_interval(self, name: str, standard_error: float, degrees_of_freedom: int) -> None:
-        """Give a score Student's interval."""
+    def add_interval(
+        self, name: str, standard_error: float, degrees_of_freedom: int, low: float = -math.inf, high: float = math.inf
+    ) -> None:
+        """Give a score Student's interval, cut to the values that it can take."""
         from scipy.special import stdtrit
 
-        reach = float(stdtrit(degrees_of_freedom, 0.975)) * standard_error
-        self.protocol.setdefault(INTERVALS, {})[name] = [self.scores[name] - reach, self.scores[name] + reach]
+        score, reach = self.scores[name], float(stdtrit(degrees_of_freedom, 0.975)) * standard_error
+        self.protocol.setdefault(INTERVALS, {})[name] = [max(low, score - reach), min(high, score + reach)]
 
     def to_json(self) -> str:
         return json.dumps({"scores": self.scores, "protocol": self.protocol}, indent=2, allow_nan=False) + "\n"

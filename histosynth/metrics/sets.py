@@ -15,6 +15,7 @@ RELIABLE_FROM = 1000
 _SEED, _KID_SUBSETS, _KID_SUBSET_SIZE, _IS_SPLITS, _NEIGHBOURS = 2020, 100, 1000, 10, 3
 _LARGEST_WHOLE_KERNEL, _DISTANCES_AT_ONCE = 6000, 2**24
 _JACKKNIFE_GROUPS = 8
+_RANGES: dict[str, tuple[float, ...]] = {"fid": (0.0,), "precision": (0.0, 1.0), "recall": (0.0, 1.0)}
 
 
 class Features(NamedTuple):
@@ -66,7 +67,9 @@ def add_set_intervals(results: Results, generated: Features, real: Features, suf
     for name in replicates[0]:
         if all(name in scores for scores in replicates):
             variance = (_JACKKNIFE_GROUPS - 1) * np.var([scores[name] for scores in replicates])
-            results.add_interval(name, float(variance**0.5), _JACKKNIFE_GROUPS - 1)
+            results.add_interval(
+                name, float(variance**0.5), _JACKKNIFE_GROUPS - 1, *_RANGES.get(name.removesuffix(suffix), ())
+            )
 
 
 def with_reference(results: Results, reference: Results | None, meaning: str) -> Results:
