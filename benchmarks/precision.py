@@ -12,7 +12,7 @@ def precision_quality() -> None:
     """The same seed and steps in fp32 and, where it is native, in bf16."""
     with validated_on_test() as root:
         _in_each_precision("sr/fast-small", {"data.root": root, "trainer.max_steps": 2000}, "psnr_gain")
-    _in_each_precision("synthesis/fast-small", frechet_flags() | {"trainer.max_steps": 1900}, FRECHET_DISTANCE)
+    _in_each_precision("synthesis/fast-small", frechet_flags() | {"trainer.max_steps": 2000}, FRECHET_DISTANCE)
 
 
 def _in_each_precision(recipe: str, flags: dict[str, Any], score: str) -> None:

@@ -56,7 +56,7 @@ class TextureGenerator(nn.Module):
         self.narrowings = nn.ModuleList(he_conv(*pair, 1, gain=0.7) for pair in itertools.pairwise(widths))
         top = max(4, widths[-1] // 2)
         self.top = nn.Sequential(nn.BatchNorm2d(widths[-1], affine=False), he_conv(widths[-1], top))
-        self.grain_gain = nn.Parameter(0.1 * torch.randn(top, 1, 1))
+        self.grain_gain = nn.Parameter(0.2 * torch.randn(top, 1, 1))
         self.to_rgb = he_conv(top, 3, gain=0.2)
         self.to_rgb.get_parameter("bias").data = self.to_rgb.weight.new_tensor(_TISSUE_COLOUR) / _OUTPUT_GAIN
 
