@@ -26,12 +26,18 @@ def in_fresh_process(function: Callable[[], Result]) -> Result:
         return pool.submit(function).result()
 
 
-def compare_rates(title: str, unit: str, variants: Mapping[str, Callable[[], float]], rounds: int = 3) -> None:
-    """Print each variant's median rate, and its ratio to the first."""
-    rates: dict[str, list[float]] = {name: [] for name in variants}
+def alternate(variants: Mapping[str, Callable[[], Result]], rounds: int = 3) -> dict[str, list[Result]]:
+    """Each variant's results from `rounds` turns, or as many as `ROUNDS` says."""
+    results: dict[str, list[Result]] = {name: [] for name in variants}
     for _ in range(int(os.environ.get("ROUNDS", rounds))):
         for name, measure in variants.items():
-            rates[name].append(in_fresh_process(measure))
+            results[name].append(in_fresh_process(measure))
+    return results
+
+
+def compare_rates(title: str, unit: str, variants: Mapping[str, Callable[[], float]], rounds: int = 3) -> None:
+    """Print each variant's median rate, and its ratio to the first."""
+    rates = alternate(variants, rounds)
     baseline = statistics.median(next(iter(rates.values())))
     print(title)
     for name, measured in rates.items():
@@ -65,6 +71,11 @@ def default_precision() -> str:
     from histosynth.hardware import has_native_bf16, pick_device
 
     return "bf16" if has_native_bf16(pick_device()) else "fp32"
+
+
+def in_each_precision(flags: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """These flags for fp32 and, if that is another, for the default precision."""
+    return {name: {**flags, "trainer.precision": name.removeprefix("fp")} for name in ("fp32", default_precision())}
 
 
 def peak_megabytes() -> float:

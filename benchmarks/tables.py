@@ -1,9 +1,9 @@
 """The tables of docs/benchmarks.md that benchmarks write, each between two markers."""
 
-import os
 from pathlib import Path
 
 from benchmarks.harness import default_precision, in_fresh_process
+from data_modules.parallel import core_count
 
 _PAGE = Path(__file__).parent.parent / "docs/benchmarks.md"
 
@@ -30,6 +30,6 @@ def _line(cells: list[str]) -> str:
 def _hardware() -> str:
     import torch
 
-    cores = f"{len(os.sched_getaffinity(0))} CPU cores with {torch.backends.cpu.get_cpu_capability()}"
+    cores = f"{core_count()} CPU cores with {torch.backends.cpu.get_cpu_capability()}"
     gpu = f"{torch.cuda.get_device_name()} and " if torch.cuda.is_available() else ""
     return f"{gpu}{cores}, where the default precision is {default_precision()}"

@@ -1,6 +1,5 @@
 """A step inside `fit`, against the same networks and losses in a plain fp32 loop, and against its own bare step."""
 
-import os
 import statistics
 import time
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from unittest import mock
 
 import torch
 
-from benchmarks.harness import default_precision, fit_metrics, in_fresh_process, peak_megabytes, sample_data
+from benchmarks.harness import alternate, default_precision, fit_metrics, in_each_precision, peak_megabytes, sample_data
 from benchmarks.tables import write_rows
 from data_modules.base import ImageDataModule
 from histosynth.hardware import pick_device
@@ -70,15 +69,18 @@ def time_step(name: str) -> None:
     recipe, steps, flags, setup = SETTINGS[name]
     flags = flags | ({"data.root": sample_data() / flags["data.root"]} if "data.root" in flags else {})
     variants = {"plain": partial(_plain_loop, recipe, flags, steps, setup)}
-    for precision in dict.fromkeys(["fp32", default := default_precision()]):
-        chosen = flags | {"trainer.precision": precision.removeprefix("fp")}
-        variants[precision] = partial(_fit, recipe, chosen, steps)
-    rounds = [[in_fresh_process(each) for each in variants.values()] for _ in range(int(os.environ.get("ROUNDS", 3)))]
-    timings = [_Timing(*map(statistics.median, zip(*each, strict=True))) for each in zip(*rounds, strict=True)]
-    plain, fp32, ours = timings[0], timings[1], timings[-1]
+    variants |= {
+        precision: partial(_fit, recipe, chosen, steps) for precision, chosen in in_each_precision(flags).items()
+    }
+    medians = {variant: _median(timings) for variant, timings in alternate(variants).items()}
+    plain, fp32, ours = medians["plain"], medians["fp32"], medians[default := default_precision()]
     ratios = [f"{timing.images_per_second / plain.images_per_second:.2f}x" for timing in (fp32, ours)]
     cells = [f"{plain.images_per_second:.3g}", ratios[0], f"{ratios[1]} in {default}", f"{ours.overhead:.1%}"]
     write_rows("steps", _HEADER, [[f"`{recipe}`", *cells, f"{plain.peak:,.0f} / {ours.peak:,.0f}"]])
+
+
+def _median(timings: list[_Timing]) -> _Timing:
+    return _Timing(*map(statistics.median, zip(*timings, strict=True)))
 
 
 def _now() -> float:
